@@ -81,7 +81,7 @@ class Flood:
     def depth(self) -> Depth:
         return Depth(self._case.changed, 0)
 
-    def receive(self, *, wait: int, hide_for: int) -> list[Message]:
+    def receive(self, *, wait: int, visibility_timeout: int) -> list[Message]:
         case, messages, size = self._case, [], 0
         for start in self._starts:
             keys = map(case.key_of, range(start, start + case.per_message))

@@ -48,7 +48,10 @@ class MeteredRig(ProcessorRig):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         self.usage, self.around = Usage(float), lambda: self._meter
-        self._hide, self.queue.hide = self.queue.hide, self._metered_hide
+        self._set_visibility, self.queue.set_visibility = (
+            self.queue.set_visibility,
+            self._metered_set_visibility,
+        )
 
     def invoke(self) -> bool:
         began = self.clock.now
@@ -67,13 +70,16 @@ class MeteredRig(ProcessorRig):
         return total((1, self.usage), (seconds / HOUR, hourly))
 
     def _meter(self, name: str, call: Callable[[], Any]) -> Any:
-        if name in ("send", "hide"):  # The API takes its own time, and `hide` is metered below.
+        if name in (
+            "send",
+            "set_visibility",
+        ):  # The API takes its own time, and the other is metered below.
             return call()
         return self._billed(BILLED_AS[name], call)
 
-    def _metered_hide(self, timeouts: Mapping[str, int]) -> None:
+    def _metered_set_visibility(self, timeouts: Mapping[str, int]) -> None:
         if timeouts:  # With none, the adapter makes no call.
-            self._billed(SQS_CALL, lambda: self._hide(timeouts))
+            self._billed(SQS_CALL, lambda: self._set_visibility(timeouts))
 
     def _billed(self, unit: str, call: Callable[[], Any]) -> Any:
         self.usage[unit] += 1
@@ -116,7 +122,9 @@ def later_paused_day(jobs: int) -> Usage:
         rig.send({"id": job})
         entry = rig.queue.history[-1]
         entry.receives = 100
-        JobQueue.hide(rig.queue, {f"{entry.id}/100": int(rig.random.uniform(0, mean_timeout))})
+        JobQueue.set_visibility(
+            rig.queue, {f"{entry.id}/100": int(rig.random.uniform(0, mean_timeout))}
+        )
         rig.clock.sleep(1 / jobs)  # Timeouts are whole seconds, and would end in bunches.
     rig.play(HOUR)
     return total((DAY / HOUR, rig.bill(HOUR)))

@@ -17,7 +17,7 @@ from functions.invalidator.handler import connect
 from sluice.aws.sqs import BATCH, MAX_POLLS_IN_FLIGHT
 from sluice.incidents import Incidents
 from sluice.inspector import sample
-from sluice.inspector.catalogue import Catalogue
+from sluice.inspector.letter_index import LetterIndex
 from sluice.inspector.run import run
 from sluice.inspector.wiring import ports_for
 from sluice.invalidator.run import run as run_invalidator
@@ -52,7 +52,7 @@ class LargeLetters(SlowAws):
         self.escapes = content in ("Cyrillic", "Emoji")
 
     def _message(self, number: int) -> dict[str, Any]:
-        """Ten small ones come again after each full helping, which is the worst order."""
+        """Ten small ones come again after each full batch_size, which is the worst order."""
         return super()._message(number) | (self._large if number % CYCLE >= BATCH else {})
 
     def _answer(self, action: str, request: dict[str, Any]) -> dict[str, Any]:
@@ -63,7 +63,7 @@ def collecting(letters: int) -> float:
     ports = ports_for(boto3.Session(), os.environ)
     incidents = Incidents(ports.index, Admins(FakeTopic(), "bench"), time)
     run(evolve(ports, parameters=FakeParameters(), incidents=incidents), time.time() + 900)
-    assert sum(group.count for group in Catalogue(ports.index, time).all_groups()) == letters
+    assert sum(group.count for group in LetterIndex(ports.index, time).all_groups()) == letters
     return 0
 
 

@@ -14,7 +14,7 @@ from attrs import evolve
 from bench.draining import measure, print_results
 from bench.slow_sqs import SlowSqs
 from sluice.incidents import Incidents
-from sluice.inspector.catalogue import Catalogue
+from sluice.inspector.letter_index import LetterIndex
 from sluice.inspector.run import run
 from sluice.inspector.wiring import ports_for
 from sluice.notices import Admins
@@ -83,7 +83,7 @@ def inspector(letters: int) -> float:
     began = time.monotonic()
     run(ports, time.time() + 300)
     seconds = time.monotonic() - began
-    counts = [group.count for group in Catalogue(ports.index, time).all_groups()]
+    counts = [group.count for group in LetterIndex(ports.index, time).all_groups()]
     assert (counts, len(topic.published)) == ([letters // 5] * 5, 1)
     return seconds
 
@@ -125,9 +125,9 @@ def with_kills() -> None:
         with suppress(Killed):
             rig.round(gambling())
             kills -= 1
-    print(f"\nKilled {kills} times: groups of {rig.counts}, {len(rig.vault.objects):,} archived,")
+    print(f"\nKilled {kills} times: groups of {rig.counts}, {len(rig.archive.objects):,} archived,")
     print(f"{len(rig.notices)} notice(s).")
-    if rig.counts != [LETTERS // 5] * 5 or len(rig.vault.objects) != LETTERS:
+    if rig.counts != [LETTERS // 5] * 5 or len(rig.archive.objects) != LETTERS:
         raise SystemExit("Sluice broke a promise.")
 
 

@@ -6,7 +6,7 @@ import time
 from sluice.aws.calls import CONFIG
 from sluice.aws.dynamodb import DynamoStore
 from sluice.notices import span
-from sluice.processor import gate
+from sluice.processor import control
 from sluice.settings import SWITCH, read_value
 from sluice_cli import config
 from sluice_cli.stack import Stack
@@ -18,7 +18,7 @@ def run(stack: Stack, *, as_json: bool) -> None:
     stack.announce()
     is_paused_by_hand = _is_paused_by_hand(stack)
     store = DynamoStore(stack.session.client("dynamodb", config=CONFIG), table)
-    left = gate.resume(store, time.time())
+    left = control.resume(store, time.time())
     if as_json:
         facts = {"resumed": left > 0, "seconds_left": left, "paused_by_hand": is_paused_by_hand}
         print(json.dumps(facts))

@@ -12,16 +12,14 @@ from sluice.aws.calls import CONFIG
 from sluice.aws.dynamodb import DynamoStore
 from sluice.aws.sqs import SqsQueue
 from sluice.aws.targets import Queues
-from sluice.invalidator.backlog import StoredBacklog
-from sluice.invalidator.send import Invalidation
+from sluice.invalidator import status as invalidator
 from sluice.notices import span
 from sluice.ports import SluiceError
-from sluice.processor import gate
+from sluice.processor import status as processor
 from sluice.processor.settings import Settings
-from sluice.records import Record
-from sluice.scaler.sizing import Hold
+from sluice.scaler import status as scaler
 from sluice.settings import BadSetting, load, split_list
-from sluice.watchdog.run import Watch
+from sluice.watchdog import status as watchdog
 from sluice_cli import config
 from sluice_cli.dlq.office import Office
 from sluice_cli.meanings import PARTS
@@ -69,11 +67,9 @@ def _section(stack: Stack, part: str) -> Section:
 
 
 def _invalidator(stack: Stack, env: Mapping[str, str], _: object) -> Section:
-    store, queued = _store(stack, env), _queue(stack, env["CHANGE_QUEUE_URL"]).depth().total
-    owed = Record(store, "backlog", StoredBacklog).get().owed
-    pending = queued + max((max(changes.count, 1) for changes in owed.values()), default=0)
-    ids = split_list(env["DISTRIBUTION_IDS"])
-    latest = {id_: Record(store, f"latest#{id_}", Invalidation).get() for id_ in ids}
+    queue, ids = _queue(stack, env["CHANGE_QUEUE_URL"]), split_list(env["DISTRIBUTION_IDS"])
+    found = invalidator.read(_store(stack, env), queue, ids)
+    pending, latest = found.pending, found.latest
     lines = [f"{counted(pending, 'change')} pending"]
     for id_, sent in latest.items():
         paths = " ".join(sent.paths[:MOST_SHOWN]) + " …" * (sent.path_count > MOST_SHOWN)
@@ -85,18 +81,18 @@ def _invalidator(stack: Stack, env: Mapping[str, str], _: object) -> Section:
 
 def _processor(stack: Stack, env: Mapping[str, str], settings: Settings | None) -> Section:
     depth, now = _queue(stack, env["JOB_QUEUE_URL"]).depth(), time.time()
-    shared, holds, rate = Record(_store(stack, env), gate.KEY, gate.Shared).get(), [], None
+    found, holds, rate = processor.read(_store(stack, env), now), [], None
     lines = [f"{counted(depth.visible, 'job')} waiting, {depth.in_flight:,} in hand or put off"]
     if settings:
         rate, holds = settings.rate * 60, ["Paused by hand"] * settings.paused
         to_clear = f", so {span(depth.total / settings.rate)} to clear" if depth.total else ""
         lines.append(f"Pace: {rate:g} calls a minute, {env['CONCURRENCY']} at a time{to_clear}")
-    if shared.health.is_down:
-        holds.append(f"Stopped, as every job fails: {shared.health.masked_cause}")
-    if shared.pace.closed_until > now:
-        holds.append(f"Paused at the API's request, for {span(shared.pace.closed_until - now)}")
-    if shared.health.worked_at:
-        lines.append(f"Last delivery {_ago(shared.health.worked_at)}")
+    if found.outage is not None:
+        holds.append(f"Stopped, as every job fails: {found.outage}")
+    if found.paused_for:
+        holds.append(f"Paused at the API's request, for {span(found.paused_for)}")
+    if found.last_delivery_at:
+        lines.append(f"Last delivery {_ago(found.last_delivery_at)}")
     return asdict(depth) | {"calls_a_minute": rate, "holds": holds}, lines + holds
 
 
@@ -113,23 +109,26 @@ def _watchdog(stack: Stack, env: Mapping[str, str], settings: object) -> Section
     store, states, lines = _store(stack, env), {}, []
     otherwise = "healthy" if settings else "not watched"
     for arn in split_list(f"{env['JOB_QUEUE_ARN']},{env['WATCHED_QUEUE_ARNS']}"):
-        watch = Record(store, f"queue#{arn}", Watch).get()
-        trouble = watch.trouble
-        states[arn] = "unreadable" if watch.blind_since else trouble.kind if trouble else otherwise
-        since = f", since {_ago(trouble.since)}" if trouble else ""
+        found = watchdog.read(store, arn)
+        states[arn] = found.problem or otherwise
+        since = f", since {_ago(found.since)}" if found.since else ""
         lines.append(f"{arns.name_of(arn)}: {states[arn]}{since}")
     return {"queues": states}, lines
 
 
 def _scaler(stack: Stack, env: Mapping[str, str], _: object) -> Section:
-    hold, version = Record(_store(stack, env), "hold", Hold).load()
+    found = scaler.read(_store(stack, env))
     depth = Queues(stack.session.client("sqs", config=CONFIG)).queue(env["QUEUE_ARN"]).depth()
     state = f"a backlog of {depth.total:,}"
-    if hold.empty_since and not depth.total:
-        state = f"a queue that has been empty for {span(time.time() - hold.empty_since)}"
-    line = f"{env['GROUP_NAME']}: {counted(hold.size, 'worker')}, for {state}"
-    lines = [line if version else "It has not sized the group yet. Is `scaler/steps` set?"]
-    return {"workers": hold.size if version else None, "backlog": depth.total}, lines
+    if found.empty_since and not depth.total:
+        state = f"a queue that has been empty for {span(time.time() - found.empty_since)}"
+    line = f"{env['GROUP_NAME']}: {counted(found.workers or 0, 'worker')}, for {state}"
+    lines = [
+        line
+        if found.workers is not None
+        else "It has not sized the group yet. Is `scaler/steps` set?"
+    ]
+    return {"workers": found.workers, "backlog": depth.total}, lines
 
 
 _SECTIONS: dict[str, Callable[[Stack, Mapping[str, str], Any], Section]] = {

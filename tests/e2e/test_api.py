@@ -29,7 +29,7 @@ def settle(stack, api, accepted):
     eventually(lambda: queue_of(stack, "JobQueueUrl").depth() == Depth(0, 0), "the queue")
     assert len(api.accepted()) == accepted
     assert not any(call.others_in_flight for call in api.calls)
-    return queue_of(stack, "DeadLetterQueueUrl").receive(wait=0, hide_for=600)
+    return queue_of(stack, "DeadLetterQueueUrl").receive(wait=0, visibility_timeout=600)
 
 
 def test_the_preset_delivers_jobs_and_each_version_and_keeps_its_queue(emulator, built, api):
@@ -102,7 +102,7 @@ def test_uploads_through_a_topic_wait_for_their_settings(emulator, built, api):
     admins = admin_inbox(stack)
 
     s3.put_object(Bucket="fanned-out", Key="a b.txt", Body=b"one")
-    [notice] = eventually(lambda: admins.receive(wait=1, hide_for=600), "a notice")
+    [notice] = eventually(lambda: admins.receive(wait=1, visibility_timeout=600), "a notice")
     assert "/sluice/topic/processor/rate is not set" in notice.body
     put_settings(emulator, "topic", "processor", url=api.url, rate="1/s")
     assert settle(stack, api, 1) == []

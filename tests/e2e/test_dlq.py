@@ -51,7 +51,7 @@ def test_the_preset_samples_collects_retries_and_tells_a_channel(emulator, built
 
     def fail_everything():
         received = []
-        while messages := orders.receive(wait=1, hide_for=60):
+        while messages := orders.receive(wait=1, visibility_timeout=60):
             received += messages
             orders.release([each.receipt for each in messages])
         return [(each.body, each.attributes, each.group) for each in received]

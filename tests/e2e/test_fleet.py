@@ -21,7 +21,9 @@ def test_a_stuck_queue_a_paused_processor_and_a_group_at_its_maximum(emulator, b
     queue, jobs = queues.queue(arn), arn_of(session, stack.output("JobQueueUrl"))
 
     def hears(words):
-        heard.extend(json.loads(m.body)["Subject"] for m in admins.receive(wait=0, hide_for=600))
+        heard.extend(
+            json.loads(m.body)["Subject"] for m in admins.receive(wait=0, visibility_timeout=600)
+        )
         return any(words in subject for subject in heard)
 
     queues.queue(jobs).send("1", {})

@@ -113,7 +113,7 @@ def test_retries_and_letters_with_their_causes(shop):
     shop.send({"n": 0, "failures": 1}, {"n": 1, "is_bad": True}, {"n": 2, "failures": 9}, {"n": 3})
     shop.worker("--max-attempts", "2")
     assert shop.settle() == ([0, 3] if shop.queue.url.endswith(".fifo") else [3, 0])
-    causes = [label_of(letter).cause for letter in shop.dlq.receive(wait=1, hide_for=60)]
+    causes = [label_of(letter).cause for letter in shop.dlq.receive(wait=1, visibility_timeout=60)]
     found = [(cause.detail, cause.transient, cause.attempts) for cause in causes]
     assert found == [("It is bad", False, 1), ("Not yet", True, 2)]
 

@@ -126,7 +126,7 @@ def test_a_purged_queue_needs_no_release():
     sqs = boto3.client("sqs")
     queue = SqsQueue(sqs, sqs.create_queue(QueueName="dlq")["QueueUrl"])
     queue.send("a", {})
-    [message] = queue.receive(wait=0, hide_for=60)
+    [message] = queue.receive(wait=0, visibility_timeout=60)
     sqs.purge_queue(QueueUrl=queue.url)
     queue.release([message.receipt])
     assert queue.depth().total == 0
@@ -156,7 +156,7 @@ def test_one_receive_is_bounded_by_bytes(body, attribute):
         "Body": body,
         "MessageAttributes": {"a": {"DataType": type_, f"{type_}Value": attribute}},
     }
-    messages = SqsQueue(Backlog(large), URL).receive(wait=0, hide_for=60)
+    messages = SqsQueue(Backlog(large), URL).receive(wait=0, visibility_timeout=60)
     assert 20 <= len(messages) <= 100
     assert messages[-1].attributes == {"a": Attribute(type_, attribute)}
 

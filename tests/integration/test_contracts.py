@@ -53,7 +53,7 @@ def test_a_message_keeps_its_body_attributes_and_time(queue):
     }
     began = time.time()
     queue.send("body", attributes)
-    [message] = queue.receive(wait=1, hide_for=60)
+    [message] = queue.receive(wait=1, visibility_timeout=60)
     assert (message.body, message.attributes) == ("body", attributes)
     assert began - 1 <= message.sent_at <= time.time()
 
@@ -63,7 +63,7 @@ def test_received_messages_are_hidden_until_released_or_deleted(queue):
         queue.send(str(number), {})
     assert queue.depth() == Depth(25, 0)
     receipts = {}
-    while messages := queue.receive(wait=0, hide_for=60):
+    while messages := queue.receive(wait=0, visibility_timeout=60):
         receipts |= {message.id: message.receipt for message in messages}
     assert queue.depth() == Depth(0, 25)
     queue.delete(list(receipts.values())[:12])
@@ -161,14 +161,14 @@ def test_a_fifo_queue_keeps_order_holds_a_group_back_and_drops_repeated_ids(real
         made = sqs.create_queue(QueueName="jobs.fifo", Attributes={"FifoQueue": "true"})
         queue = SqsQueue(sqs, made["QueueUrl"])
     queue.send_many([Outgoing("same", {}, "a", id_) for id_ in "121"])
-    first, second = queue.receive(wait=0, hide_for=60)
+    first, second = queue.receive(wait=0, visibility_timeout=60)
     assert (first.group, first.receives) == ("a", 1)
     queue.send_many([Outgoing("later", {}, "a", "3")])
     queue.delete([first.receipt])
-    assert queue.receive(wait=0, hide_for=60) == []
-    queue.hide({second.receipt: 0})
+    assert queue.receive(wait=0, visibility_timeout=60) == []
+    queue.set_visibility({second.receipt: 0})
     time.sleep(0.01)
-    again = queue.receive(wait=0, hide_for=60)
+    again = queue.receive(wait=0, visibility_timeout=60)
     assert [(each.body, each.receives) for each in again] == [("same", 2), ("later", 1)]
 
 

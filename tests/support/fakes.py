@@ -50,7 +50,7 @@ class FakeQueue:
         visible = len(self._visible())
         return Depth(visible, len(self.messages) - visible)
 
-    def receive(self, *, wait, hide_for):
+    def receive(self, *, wait, visibility_timeout):
         give_up_at = self._clock.time() + wait
         missed = self.misses()
         while missed or not (ids := self._receivable()):
@@ -58,7 +58,7 @@ class FakeQueue:
                 return []
             self._clock.sleep(0.5)
         self.shuffle(ids)
-        return [self._hide(id_, hide_for) for id_ in ids[:HELPING]]
+        return [self._hide(id_, visibility_timeout) for id_ in ids[:HELPING]]
 
     def delete(self, receipts):
         for id_ in self._newest(receipts):

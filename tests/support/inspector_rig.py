@@ -1,7 +1,7 @@
 """The real inspector, wired to fakes."""
 
 from sluice.incidents import Incidents
-from sluice.inspector.catalogue import Catalogue
+from sluice.inspector.letter_index import LetterIndex
 from sluice.inspector.ports import Ports, Scope
 from sluice.inspector.run import run
 from sluice.notices import Admins
@@ -21,7 +21,7 @@ class FakeTargets:
     def __init__(self, queues, around, invoked):
         self._queues, self._around, self._invoked = queues, around, invoked
 
-    def queue(self, arn, helping=10):
+    def queue(self, arn, batch_size=10):
         if arn not in self._queues:
             raise CallFailed(f"Could not find the queue {arn}", "QueueDoesNotExist")
         return Intercepted(self._queues[arn], self._around)
@@ -51,7 +51,7 @@ class InspectorRig:
         self.parameters = fakes.FakeParameters(**settings)
         self.parameters.prefix = "/sluice/test/inspector"
         self.index, self.topic, self.invoked = fakes.FakeStore(), fakes.FakeTopic(), []
-        self.vault = processor.archive if processor else fakes.FakeBucket("archive")
+        self.archive = processor.archive if processor else fakes.FakeBucket("archive")
 
     def ports(self, around=undisturbed):
         index = Intercepted(self.index, around)
@@ -59,7 +59,7 @@ class InspectorRig:
             clock=self.clock,
             parameters=self.parameters,
             index=index,
-            vault=Intercepted(self.vault, around),
+            archive=Intercepted(self.archive, around),
             targets=FakeTargets(self.queues, around, self.invoked),
             incidents=Incidents(index, Admins(Intercepted(self.topic, around), "test"), self.clock),
             scope=self.scope,
@@ -78,14 +78,14 @@ class InspectorRig:
 
     def consume_and_fail(self):
         """Each message comes back to the dead-letter queue with a new id."""
-        while messages := self.source.receive(wait=0, hide_for=60):
+        while messages := self.source.receive(wait=0, visibility_timeout=60):
             for each in messages:
                 self.redrive(each.body, each.attributes, each.group)
             self.source.delete([each.receipt for each in messages])
 
     @property
     def groups(self):
-        return [group for group in Catalogue(self.index, self.clock).all_groups() if group.count]
+        return [group for group in LetterIndex(self.index, self.clock).all_groups() if group.count]
 
     @property
     def counts(self):

@@ -9,7 +9,7 @@ from sluice.ports import CallFailed, Depth, Message, Outgoing
 from sluice.sqs_limits import fits, is_group_id
 
 DEDUPLICATES_FOR = 300
-LONGEST_HIDING = 12 * 3600
+MAX_VISIBILITY_TIMEOUT = 12 * 3600
 
 
 @dataclass
@@ -66,7 +66,7 @@ class JobQueue:
         counts = Counter(each.hidden_until > now for each in self.messages.values())
         return Depth(counts[False], counts[True])
 
-    def receive(self, *, wait, hide_for):
+    def receive(self, *, wait, visibility_timeout):
         batch = []
         for entry in self._fifo_heads() if self._is_fifo else self._visible():
             if self._clock.time() - entry.sent_at > self._retention:
@@ -75,7 +75,7 @@ class JobQueue:
                 self.redriven.append(self.messages.pop(entry.id))
             else:
                 entry.receives += 1
-                self._hide(entry, hide_for)
+                self._hide(entry, visibility_timeout)
                 batch.append(self._as_message(entry))
                 if len(batch) == 10:
                     break
@@ -91,12 +91,12 @@ class JobQueue:
             del self.messages[entry.id]
 
     def release(self, receipts):
-        self.hide(dict.fromkeys(receipts, 0))
+        self.set_visibility(dict.fromkeys(receipts, 0))
 
-    def hide(self, seconds_by_receipt):
+    def set_visibility(self, seconds_by_receipt):
         for receipt, seconds in seconds_by_receipt.items():
             assert isinstance(seconds, int)
-            assert 0 <= seconds < LONGEST_HIDING
+            assert 0 <= seconds < MAX_VISIBILITY_TIMEOUT
             if entry := self._newest(receipt):
                 self._hide(entry, seconds)
 

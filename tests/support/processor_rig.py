@@ -140,7 +140,7 @@ class ProcessorRig:
 
     def invoke(self):
         """One batch. False: the queue had none."""
-        if not (batch := self.queue.receive(wait=0, hide_for=QUEUE["VisibilityTimeout"])):
+        if not (batch := self.queue.receive(wait=0, visibility_timeout=QUEUE["VisibilityTimeout"])):
             return False
         deadline = self.clock.now + TIMEOUT
         self.kills += 1

@@ -12,7 +12,7 @@ def test_a_lease_that_is_kept_excludes_others_until_it_is_given_back():
     with Lease.take(store, "job", clock) as lease:
         for _ in range(10):
             clock.sleep(TERM / 2)
-            lease.keep()
+            lease.renew()
             assert Lease.take(store, "job", clock) is None
     assert not Lease.take(store, "job", clock).was_abandoned
 
@@ -23,7 +23,7 @@ def test_a_holder_that_stalled_learns_that_it_was_replaced():
     clock.sleep(TERM)
     assert Lease.take(store, "job", clock).was_abandoned
     with pytest.raises(Conflict):
-        stalled.keep()
+        stalled.renew()
 
 
 def test_of_two_that_both_see_it_free_only_one_gets_it():

@@ -20,11 +20,11 @@ def work(queue, function, dead_letters=None, failures=0):
     stop, asked = Event(), []
     stop.wait = lambda _: None
 
-    def poll(wait, hide_for, most):
+    def poll(wait, visibility_timeout, most):
         asked.append(most)
         if len(asked) <= failures:
             raise CallFailed("no")
-        if not (messages := queue.receive(wait=wait, hide_for=hide_for)):
+        if not (messages := queue.receive(wait=wait, visibility_timeout=visibility_timeout)):
             stop.set()
         return messages
 

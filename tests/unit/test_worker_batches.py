@@ -73,11 +73,11 @@ class Fleet:
                 raise CallFailed("Refused", self.refused[name])
             return call()
 
-        def poll(wait, hide_for, most):
+        def poll(wait, visibility_timeout, most):
             self.calls["poll"] += 1
-            if not (messages := self._receive(hide_for, most)):
+            if not (messages := self._receive(visibility_timeout, most)):
                 self.clock.sleep(wait)
-                messages = self._receive(hide_for, most)
+                messages = self._receive(visibility_timeout, most)
             return messages
 
         def noted(job):
@@ -103,9 +103,9 @@ class Fleet:
     def attempts(self):
         return {body: [job.attempt for job in jobs] for body, jobs in self.runs.items()}
 
-    def _receive(self, hide_for, most):
+    def _receive(self, visibility_timeout, most):
         """JobQueue hands over ten, so the surplus is made as if it had never been received."""
-        messages = self.queue.receive(wait=0, hide_for=hide_for)
+        messages = self.queue.receive(wait=0, visibility_timeout=visibility_timeout)
         self.queue.release([each.receipt for each in messages[most:]])
         for each in messages[most:]:
             self.queue.messages[each.id].receives -= 1
@@ -151,7 +151,7 @@ def test_a_job_that_was_put_back_keeps_its_key_attributes_age_and_attempts(max_r
     assert [(job.attempt, job.key, job.attributes) for job in fleet.runs["failing"]] == [
         (attempt, first.id, {"a": b"\xff"}) for attempt in (1, 2, 3)
     ]
-    [letter] = fleet.dlq.receive(wait=0, hide_for=1)
+    [letter] = fleet.dlq.receive(wait=0, visibility_timeout=1)
     label = label_of(letter)
     assert (label.message_id, label.sent_at, label.cause.attempts) == (first.id, first.sent_at, 3)
     assert letter.attributes.keys() == {*attributes, "sluice.letter"}

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from sluice import arns
 from sluice.inspector import archive, policy
-from sluice.inspector.catalogue import Entry
 from sluice.inspector.groups import Group
+from sluice.inspector.letter_index import Entry
 from sluice.inspector.retry import LEASE_LASTS, Edit, Sender, Unsendable, take_lease
 from sluice.lease import Lease
 from sluice.ports import MOST_WRITES, CallFailed, SluiceError
@@ -80,8 +80,8 @@ def discard(office: Office, typed: str, *, ask: bool, as_json: bool) -> None:
         # A letter that came after the question was not part of the answer.
         entries = (e for e in office.catalogue.entries([group]) if e.collected_at <= began)
         while some := list(islice(entries, MOST_WRITES - 1)):
-            lease.keep()
-            office.ports.vault.delete_many([archive.key_of(entry.letter) for entry in some])
+            lease.renew()
+            office.ports.archive.delete_many([archive.key_of(entry.letter) for entry in some])
             office.catalogue.remove(group.id, some, returned=False)
             gone += len(some)
             advance(len(some))

@@ -10,9 +10,9 @@ from pathlib import Path
 from attrs import frozen
 
 from sluice.inspector.archive import DISPLACED
-from sluice.inspector.catalogue import Entry
 from sluice.inspector.groups import Group
 from sluice.inspector.interpret import interpret
+from sluice.inspector.letter_index import Entry
 from sluice.inspector.retry import Edit
 from sluice.letters import LABEL, attributes_as_json, attributes_from_json
 from sluice.ports import SluiceError

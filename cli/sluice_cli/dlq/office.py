@@ -7,8 +7,8 @@ from attrs import frozen
 
 from sluice.aws.queues import arn_of
 from sluice.inspector import archive
-from sluice.inspector.catalogue import Catalogue, Entry
 from sluice.inspector.groups import Group
+from sluice.inspector.letter_index import Entry, LetterIndex
 from sluice.inspector.ports import Ports
 from sluice.inspector.settings import Settings
 from sluice.inspector.wiring import ports_for
@@ -21,7 +21,7 @@ from sluice_cli.terminal import err, say
 @frozen
 class Office:
     ports: Ports
-    catalogue: Catalogue
+    catalogue: LetterIndex
     announce: Callable[[], None]
     find_target: Callable[[str], str]
     """From what a person types to an ARN."""
@@ -29,7 +29,7 @@ class Office:
     @classmethod
     def of(cls, stack: Stack) -> Self:
         ports = ports_for(stack.session, stack.variables_of("Inspector"))
-        catalogue = Catalogue(ports.index, ports.clock)
+        catalogue = LetterIndex(ports.index, ports.clock)
         return cls(ports, catalogue, stack.announce, lambda text: arn_of(stack.session, text))
 
     def settings(self) -> Settings:
@@ -41,7 +41,7 @@ class Office:
 
     def letter(self, entry: Entry) -> Message | None:
         try:
-            return archive.fetch(self.ports.vault, entry.letter)
+            return archive.fetch(self.ports.archive, entry.letter)
         except archive.Gone as error:
             say(str(error), to=err)
             return None

@@ -12,9 +12,9 @@ from sluice.aws.calls import CONFIG, calling
 from sluice.aws.queues import arn_of
 from sluice.aws.targets import Queues
 from sluice.inspector import archive, digest, sample
-from sluice.inspector.catalogue import Entry
 from sluice.inspector.groups import Group, shown
 from sluice.inspector.interpret import interpret
+from sluice.inspector.letter_index import Entry
 from sluice.masking import masked_body, masked_text
 from sluice.ports import Message
 from sluice_cli.dlq.office import Office
@@ -105,7 +105,7 @@ def _print(group: Group, action: str = "") -> None:
 
 
 def _letter(office: Office, group: Group, entry: Entry, message: Message) -> dict[str, Any]:
-    vault = office.ports.vault
+    vault = office.ports.archive
     reading = interpret(message, group.kind.queue).reading
     return {
         "archive": f"s3://{vault.name}/{archive.key_of(entry.letter)}",

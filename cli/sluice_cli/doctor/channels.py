@@ -65,7 +65,7 @@ def send_test(stack: Stack) -> Findings:
     store = DynamoStore(session.client("dynamodb", config=CONFIG), table)
     channels = channels_of(load(Settings, config.parameters_of(stack, "notifier")), "critical")
 
-    message_id, give_up_at = admins.tell(notice, incident), time.monotonic() + WAIT_SECONDS
+    message_id, give_up_at = admins.notify(notice, incident), time.monotonic() + WAIT_SECONDS
     waiting = {channel.mark_for(message_id): channel for channel in channels}
     say("Published a test notice. Look for it in your email too.", to=err)
     try:
@@ -74,7 +74,7 @@ def send_test(stack: Stack) -> Findings:
             for mark in store.load_many(list(waiting)):
                 say(f"{waiting.pop(mark).name} took it.", to=err)
     finally:
-        admins.tell(
+        admins.notify(
             Notice("Resolved: A test notice", "No action is needed."), incident, resolved=True
         )
     for channel in waiting.values():

@@ -56,6 +56,13 @@ class Incidents:
 
         return self._announce(key, ending)
 
+    def update(self, key: str, notice: Notice | None) -> None:
+        """Reports the problem that the notice describes, or resolves it if there is no notice."""
+        if notice:
+            self.report(key, notice)
+        else:
+            self.resolve(key)
+
     def is_open(self, key: str) -> bool:
         return bool(Record(self.store, f"incident#{key}", Incident).get().title)
 
@@ -74,7 +81,7 @@ class Incidents:
         except Conflict:
             return False
         try:
-            self.admins.tell(notice, key, resolved=not afterwards.title)
+            self.admins.notify(notice, key, resolved=not afterwards.title)
         except CallFailed:
             record.update(lambda _: before)
             raise

@@ -44,7 +44,7 @@ class Lease:
             return None
         return cls(record, clock, version, now, lasts, was_abandoned=term.ends_at > 0)
 
-    def keep(self) -> None:
+    def renew(self) -> None:
         """Call between steps. Raises Conflict if the lease has passed to someone else."""
         now = self._clock.time()
         if now - self._renewed_at >= RENEW_AFTER:

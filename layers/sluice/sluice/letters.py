@@ -12,7 +12,7 @@ from collections.abc import Mapping
 from attrs import evolve, frozen
 
 from sluice import records
-from sluice.ports import Archive, Attribute, Message, Outgoing, Queue, SluiceError, is_fifo
+from sluice.ports import ArchiveWriter, Attribute, Message, Outgoing, Queue, SluiceError, is_fifo
 from sluice.sqs_limits import fits
 
 LABEL = "sluice.letter"
@@ -112,7 +112,7 @@ def archived_form(message: Message, label: Label) -> str:
 @frozen
 class DeadLetters:
     queue: Queue
-    archive: Archive | None
+    archive: ArchiveWriter | None
     """Without one, a message that has no room for its label goes without."""
     part: str
 

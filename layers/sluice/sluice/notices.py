@@ -32,7 +32,7 @@ class Admins:
     topic: Topic
     stack: str
 
-    def tell(self, notice: Notice, incident: str, *, resolved: bool = False) -> str:
+    def notify(self, notice: Notice, incident: str, *, resolved: bool = False) -> str:
         subject = re.sub(r"[^!-~]+", " ", f"[{self.stack}] {notice.title}")[:MAX_SUBJECT]
         text = f"{notice.title}\nStack: {self.stack}\n\n{notice.text}"[:MAX_TEXT]
         labels = {

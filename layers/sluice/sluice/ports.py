@@ -93,14 +93,14 @@ class Queue(Protocol):
     def send_many(self, messages: Sequence[Outgoing]) -> None:
         """In order, on FIFO. After a failure, any of them may have been sent."""
 
-    def receive(self, *, wait: int, hide_for: int) -> list[Message]:
-        """Wait for a first message, then take a bounded helping of what is there."""
+    def receive(self, *, wait: int, visibility_timeout: int) -> list[Message]:
+        """Wait for a first message, then take a bounded batch of what is there."""
 
     def delete(self, receipts: Sequence[str]) -> None: ...
     def release(self, receipts: Sequence[str]) -> None:
         """Make received messages visible again."""
 
-    def hide(self, seconds_by_receipt: Mapping[str, int]) -> None: ...
+    def set_visibility(self, seconds_by_receipt: Mapping[str, int]) -> None: ...
 
 
 def is_fifo(queue: Queue) -> bool:
@@ -178,12 +178,12 @@ class Objects(Protocol):
         """Reads nothing until the first chunk is asked for. Fails if the ETag is another."""
 
 
-class Archive(Protocol):
+class ArchiveWriter(Protocol):
     def put(self, key: str, text: str) -> str:
         """Return the object's s3:// address."""
 
 
-class Vault(Protocol):
+class Archive(Protocol):
     """The archive, for whoever also reads it."""
 
     @property

@@ -6,19 +6,21 @@ Two releases run side by side during an update or a rollback, and both read the 
   if it rewrites the item.
 - Any other change adds an upgrade function, which raises the version. The record is then written
   under a new key, as an older release refuses a version that it does not know.
+- A field that is renamed in Python keeps its stored name: `Annotated[float, stored_as("old")]`.
 """
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, Generic, TypeVar
 
 from attrs import frozen
-from cattrs import BaseValidationError
+from cattrs import BaseValidationError, override
 from cattrs.preconf.json import make_converter
 
 from sluice.ports import Conflict, SluiceError, Store
 
-SWAP_ATTEMPTS = 8
+CONFLICT_ATTEMPTS = 8
 
 T = TypeVar("T")
 Upgrade = Callable[[dict[str, Any]], dict[str, Any]]
@@ -60,6 +62,11 @@ def stored(name: str, *upgrades: Upgrade) -> Callable[[type[T]], type[T]]:
     return declare
 
 
+def stored_as(name: str) -> object:
+    """The name that a field has in storage, for use in `Annotated`."""
+    return override(rename=name)
+
+
 def dumps(value: object) -> str:
     fields = {"format": FORMATS[type(value)].version, **_converter.unstructure(value)}
     return json.dumps(fields, separators=(",", ":"))
@@ -78,6 +85,20 @@ def loads(text: str, kind: type[T]) -> T:
         return _converter.structure(fields, kind)
     except (BaseValidationError, KeyError, RecursionError, TypeError, ValueError) as error:
         raise SluiceError(f"A stored {known.name} record is damaged: {error}") from error
+
+
+def retry_on_conflict(
+    compare_and_swap: Callable[[], T],
+    *,
+    attempts: int = CONFLICT_ATTEMPTS,
+    back_off: Callable[[int], None] = lambda conflicts: None,
+) -> T:
+    """Repeats a read, change and conditional write until no other writer gets in between."""
+    for conflicts in range(1, attempts):
+        with suppress(Conflict):
+            return compare_and_swap()
+        back_off(conflicts)
+    return compare_and_swap()
 
 
 @frozen
@@ -99,14 +120,12 @@ class Record(Generic[T]):
         return self.store.swap(self.key, dumps(value), expected)
 
     def update(self, change: Callable[[T], T]) -> T:
-        """Apply a pure transition, again if another writer got in between."""
-        for _ in range(SWAP_ATTEMPTS):
+        """Applies a pure function to the stored value, and returns the new value."""
+
+        def compare_and_swap() -> T:
             old, version = self.load()
-            new = change(old)
-            try:
-                if new != old:
-                    self.swap(new, version)
-            except Conflict:
-                continue
+            if (new := change(old)) != old:
+                self.swap(new, version)
             return new
-        raise Conflict(f"{self.key} changed under each of {SWAP_ATTEMPTS} attempts to write it")
+
+        return retry_on_conflict(compare_and_swap)

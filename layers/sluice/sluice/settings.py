@@ -51,12 +51,11 @@ class Reader(Generic[T]):
     """Its value is never shown, even if it was not stored encrypted."""
 
 
-def setting(reader: Reader[T], default: str | None = None) -> T:
-    """With no default, it is required."""
+def setting(reader: Reader[T], default: str | None = None, *, description: str) -> T:
+    """With no default, the setting is required. `sluice config` shows the description."""
     value: Any = attrs.NOTHING if default is None else reader.read(default)
-    field: T = attrs.field(
-        default=value, metadata={"reader": reader, "default": default}, repr=not reader.is_secret
-    )
+    metadata = {"reader": reader, "default": default, "description": description}
+    field: T = attrs.field(default=value, metadata=metadata, repr=not reader.is_secret)
     return field
 
 
@@ -137,7 +136,7 @@ def load(kind: type[T], parameters: Parameters) -> T:
     return kind(**values)
 
 
-def load_or_tell(kind: type[T], parameters: Parameters, incidents: Incidents) -> T:
+def load_or_notify(kind: type[T], parameters: Parameters, incidents: Incidents) -> T:
     key = f"settings/{parameters.prefix.rpartition('/')[2]}"
     _warn_of_unknown_names(kind, parameters)
     try:

@@ -1,7 +1,7 @@
 import pytest
 from typer.testing import CliRunner
 
-from sluice.inspector.catalogue import Catalogue
+from sluice.inspector.letter_index import LetterIndex
 from sluice_cli.dlq import commands
 from sluice_cli.dlq.office import Office
 from tests.support.processor_rig import undisturbed
@@ -12,7 +12,7 @@ from tests.support.samples import queue_arn
 def dlq(monkeypatch):
     def dlq(rig, *arguments, around=undisturbed, input=None):
         ports = rig.ports(around)
-        office = Office(ports, Catalogue(ports.index, rig.clock), lambda: None, queue_arn)
+        office = Office(ports, LetterIndex(ports.index, rig.clock), lambda: None, queue_arn)
         monkeypatch.setattr(commands, "_office", lambda *_: office)
         return CliRunner().invoke(commands.app, arguments, input, catch_exceptions=False).stdout
 

@@ -45,7 +45,7 @@ def test_retry_keeps_order_and_rate_and_a_dry_run_sends_nothing(dlq):
         ["a", "{}", "b"],
         4,
     )
-    assert (rig.groups, rig.vault.objects) == ([], {})
+    assert (rig.groups, rig.archive.objects) == ([], {})
 
 
 def test_a_target_that_the_stack_does_not_know_must_be_named(dlq):
@@ -76,7 +76,7 @@ def test_discard_asks_first(dlq):
         with pytest.raises(SluiceError, match="Nothing was discarded"):
             dlq(rig, "discard", group, input=answer)
     assert dlq(rig, "discard", group, input="Y\n") == "Discarded 150 letters.\n"
-    assert (rig.groups, rig.vault.objects) == ([], {})
+    assert (rig.groups, rig.archive.objects) == ([], {})
 
 
 def test_an_edited_job_gets_a_new_key_and_a_bad_line_stops_everything(dlq, tmp_path):

@@ -33,7 +33,7 @@ def label(**fields):
 
 
 def archived_bodies(rig):
-    stored = (text for key, text in rig.vault.objects.items() if key.startswith("letters/"))
+    stored = (text for key, text in rig.archive.objects.items() if key.startswith("letters/"))
     return sorted(json.loads(text)["body"] for text in stored)
 
 
@@ -84,17 +84,17 @@ def test_an_odd_letter_is_archived_shown_and_exported_and_holds_up_no_other(name
     def get_as_s3_does(key):
         if len(key.encode()) > 1024:
             raise CallFailed("The key is too long", "KeyTooLongError")
-        return rig.vault.objects.get(key)
+        return rig.archive.objects.get(key)
 
     body, attributes = ODD[name]
     rig = InspectorRig(retry_delay="0s", max_retries="0")
-    rig.vault.get = get_as_s3_does
-    rig.vault.put("overflow/damaged", "{")
+    rig.archive.get = get_as_s3_does
+    rig.archive.put("overflow/damaged", "{")
     rig.dlq.put(body, attributes)
     rig.dlq.put("good", as_attribute(label(message_id="second")))
     rig.round()
     assert (archived_bodies(rig), rig.dlq.messages) == (sorted([body, "good"]), {})
-    assert "overflow/damaged" in rig.vault.objects
+    assert "overflow/damaged" in rig.archive.objects
     assert all(len(key.encode()) < 200 for key in rig.index.items)
     exported = []
     for group in rig.groups:
@@ -220,7 +220,7 @@ def pointing_at_large_letters(count):
     for number in range(count):
         whole, key = Message("id", "", "я" * 500, 0), f"overflow/{number}.json"
         pointer = label(message_id=str(number), stored_at=f"s3://archive/{key}")
-        rig.dlq.put(rig.vault.put(key, archived_form(whole, pointer)), as_attribute(pointer))
+        rig.dlq.put(rig.archive.put(key, archived_form(whole, pointer)), as_attribute(pointer))
     return rig
 
 
@@ -234,7 +234,7 @@ def test_small_letters_that_stand_for_large_ones_are_archived_a_few_at_a_time(mo
     monkeypatch.setattr(collect, "STEP_BYTES", 3500)
     rig, archived = pointing_at_large_letters(10), []
     rig.round(watching)
-    assert (archived, len(rig.vault.objects)) == ([3, 6, 9, 10], 10)
+    assert (archived, len(rig.archive.objects)) == ([3, 6, 9, 10], 10)
 
 
 def test_letters_for_which_time_runs_out_are_put_back(monkeypatch):

@@ -112,7 +112,7 @@ def test_a_letter_with_no_cause_waits_for_a_rule_which_may_name_its_target():
     assert rig.returned == []
     rig.parameters.texts["rules"] = f"retry to={rig.source_arn}"
     rig.round()
-    assert ({each.body for each in rig.returned}, rig.vault.objects) == (
+    assert ({each.body for each in rig.returned}, rig.archive.objects) == (
         {"redriven", "unknown"},
         {},
     )
@@ -164,7 +164,7 @@ def test_the_processors_job_keeps_its_key_body_and_attributes_over_every_pass(
     sent = [(call.body.decode(), call.headers["Idempotency-Key"]) for call in processor.api.calls]
     assert (len(sent), len(set(sent)), sent[0][0] == body, rig.counts) == (4, 1, True, [1])
     assert attributes.items() <= processor.queue.history[-1].sent.attributes.items()
-    assert len(rig.vault.objects) == 1
+    assert len(rig.archive.objects) == 1
 
 
 def test_one_failure_that_the_processor_sent_twice_counts_once():
@@ -217,7 +217,7 @@ def test_a_letter_whose_object_was_deleted_holds_back_no_other():
     for body in "abc":
         rig.redrive(body)
     rig.round()
-    del rig.vault.objects[min(rig.vault.objects)]
+    del rig.archive.objects[min(rig.archive.objects)]
     rig.parameters.texts["rules"] = "retry"
     rig.round()
     assert (len(rig.returned), rig.groups) == (2, [])

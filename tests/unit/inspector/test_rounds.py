@@ -34,7 +34,7 @@ def test_a_letter_is_archived_whole():
     rig = InspectorRig(fifo=True)
     rig.redrive("é", {"b": Attribute("Binary.x", b"\xff")}, group="a")
     rig.round()
-    [stored] = map(json.loads, rig.vault.objects.values())
+    [stored] = map(json.loads, rig.archive.objects.values())
     assert (stored["format"], stored["body"], rig.dlq.messages) == (1, "é", {})
     assert stored["attributes"] == {"b": {"type": "Binary.x", "base64": "/w=="}}
     assert stored["system"]["DeadLetterQueueSourceArn"] == rig.source_arn
@@ -58,7 +58,7 @@ def test_a_kill_at_any_call_loses_no_letter_counts_none_twice_and_hides_no_news(
             rig.round(killing_at(number, after=after))
             killed = False
         rig.round(after=600)
-        assert (rig.counts, len(rig.vault.objects), rig.dlq.messages) == ([8, 8], 16, {})
+        assert (rig.counts, len(rig.archive.objects), rig.dlq.messages) == ([8, 8], 16, {})
         assert 1 <= len(rig.notices) <= 2
     assert not killed
 
@@ -160,7 +160,7 @@ def test_a_sampled_queue_keeps_its_letters_and_is_looked_at_only_when_it_grows()
     first, second = rig.notices
     assert "2 in a sample of 2" in first
     assert ("Other" in second, "timed out" in second) == (True, False)
-    assert (rig.dlq.depth().visible, rig.vault.objects, rig.invoked) == (3, {}, [])
+    assert (rig.dlq.depth().visible, rig.archive.objects, rig.invoked) == (3, {}, [])
 
 
 def test_a_sample_is_told_again_if_the_publish_fails():

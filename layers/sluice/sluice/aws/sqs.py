@@ -19,10 +19,10 @@ if TYPE_CHECKING:
 
 BATCH = 10  # SQS
 BATCH_ATTEMPTS = 3
-# One helping is bounded, so that its caller gets to look at the clock and its memory.
+# One receive is bounded, so that its caller can check the time and its memory between receives.
 HELPING_MESSAGES = 5000
 HELPING_SECONDS = 3.0
-HELPING_BYTES = 8 * MAX_BYTES
+RECEIVE_BYTES = 8 * MAX_BYTES
 # Any poll may bring ten of the largest messages, however small the earlier ones were. Reading and
 # parsing such a reply takes about 100 MB, and a function that receives has 1,024.
 MAX_POLLS_IN_FLIGHT = 4
@@ -34,7 +34,7 @@ Entry = dict[str, Any]
 class SqsQueue:
     client: "SQSClient"
     url: str
-    helping: int = HELPING_MESSAGES
+    batch_size: int = HELPING_MESSAGES
 
     def depth(self) -> Depth:
         with calling(f"count the messages in {self.url}"):
@@ -80,28 +80,28 @@ class SqsQueue:
             results = pool.map(send, _batches(messages))
             self._check("send", [code for codes in results for code in codes])
 
-    def receive(self, *, wait: int, hide_for: int) -> list[Message]:
-        messages = self.poll(wait, hide_for)
+    def receive(self, *, wait: int, visibility_timeout: int) -> list[Message]:
+        messages = self.poll(wait, visibility_timeout)
         if not messages:
             return messages
         stop_at = time.monotonic() + HELPING_SECONDS
         sizes = [_size(messages)]  # A list, as threads can append to it with no lock.
 
         def has_room() -> bool:
-            is_small = len(messages) < self.helping and sum(sizes) < HELPING_BYTES
+            is_small = len(messages) < self.batch_size and sum(sizes) < RECEIVE_BYTES
             return is_small and time.monotonic() < stop_at
 
         def drain(_: int) -> None:
             # What was received must be handed over. A lasting failure shows on the next call.
             with suppress(CallFailed):
                 while has_room():
-                    if not (more := self.poll(0, hide_for)):
+                    if not (more := self.poll(0, visibility_timeout)):
                         return
                     messages.extend(more)
                     sizes.append(_size(more))
 
         # A trickle is not worth many polls.
-        threads = max(min(len(messages), MAX_POLLS_IN_FLIGHT, self.helping // BATCH - 1), 1)
+        threads = max(min(len(messages), MAX_POLLS_IN_FLIGHT, self.batch_size // BATCH - 1), 1)
         with ThreadPoolExecutor(threads) as pool:
             list(pool.map(drain, range(threads)))
         return messages
@@ -116,20 +116,20 @@ class SqsQueue:
         call = self.client.change_message_visibility_batch
         self._for_each("put back", call, entries, harmless=STALE_RECEIPT)
 
-    def hide(self, seconds_by_receipt: Mapping[str, int]) -> None:
+    def set_visibility(self, seconds_by_receipt: Mapping[str, int]) -> None:
         entries = [
             {"ReceiptHandle": receipt, "VisibilityTimeout": seconds}
             for receipt, seconds in seconds_by_receipt.items()
         ]
         self._for_each("put back", self.client.change_message_visibility_batch, entries)
 
-    def poll(self, wait: int, hide_for: int, most: int = BATCH) -> list[Message]:
+    def poll(self, wait: int, visibility_timeout: int, most: int = BATCH) -> list[Message]:
         with calling(f"receive from {self.url}"):
             reply = self.client.receive_message(
                 QueueUrl=self.url,
                 MaxNumberOfMessages=most,
                 WaitTimeSeconds=wait,
-                VisibilityTimeout=hide_for,
+                VisibilityTimeout=visibility_timeout,
                 MessageSystemAttributeNames=["All"],
                 MessageAttributeNames=["All"],
             )

@@ -17,7 +17,7 @@ class Queues:
         self._sqs = sqs
         self._urls: dict[str, str] = {}
 
-    def queue(self, arn: str, helping: int = 10) -> SqsQueue:
+    def queue(self, arn: str, batch_size: int = 10) -> SqsQueue:
         if arn not in self._urls:
             *_, region, account, name = arn.split(":")
             with calling(f"find the queue {name}"):
@@ -25,7 +25,7 @@ class Queues:
                     raise CallFailed(f"{name} is in {region}, and the stack is not.")
                 found = self._sqs.get_queue_url(QueueName=name, QueueOwnerAWSAccountId=account)
             self._urls[arn] = found["QueueUrl"]
-        return SqsQueue(self._sqs, self._urls[arn], helping)
+        return SqsQueue(self._sqs, self._urls[arn], batch_size)
 
 
 class AwsTargets(Queues):

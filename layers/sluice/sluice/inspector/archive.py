@@ -14,7 +14,7 @@ from sluice.letters import (
     attributes_from_json,
     label_of,
 )
-from sluice.ports import Message, SluiceError, Vault
+from sluice.ports import Archive, Message, SluiceError
 
 DISPLACED = f"{LABEL}.original"
 
@@ -46,7 +46,7 @@ def text_of(message: Message, queue: str, now: float) -> str:
     )
 
 
-def fetch(vault: Vault, letter_id: str) -> Message:
+def fetch(vault: Archive, letter_id: str) -> Message:
     if (text := vault.get(key_of(letter_id))) is None:
         raise Gone(f"s3://{vault.name}/{key_of(letter_id)} has been deleted.")
     found = records.loads(text, Archived)
@@ -62,7 +62,7 @@ def fetch(vault: Vault, letter_id: str) -> Message:
     )
 
 
-def overflow_key(vault: Vault, message: Message) -> str | None:
+def overflow_key(vault: Archive, message: Message) -> str | None:
     """Where the rest of a letter is, if SQS had no room for all of it."""
     label, start = label_of(message), f"s3://{vault.name}/"
     address = (label and label.stored_at) or ""
@@ -71,7 +71,7 @@ def overflow_key(vault: Vault, message: Message) -> str | None:
     return found[1] if found else None
 
 
-def made_whole(vault: Vault, message: Message) -> Message:
+def made_whole(vault: Archive, message: Message) -> Message:
     label, key = label_of(message), overflow_key(vault, message)
     if not (label and key and (text := vault.get(key))):
         return message

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from sluice.inspector import archive, groups, identity, policy, retry
-from sluice.inspector.catalogue import Catalogue, Entry, Passes
 from sluice.inspector.groups import Kind
 from sluice.inspector.interpret import Letter, interpret, uninterpreted
+from sluice.inspector.letter_index import Entry, LetterIndex, Passes
 from sluice.inspector.ports import Ports
 from sluice.inspector.settings import Settings
 from sluice.ports import MOST_WRITES, CallFailed, Message, Queue
@@ -27,23 +27,23 @@ class Collector:
     def __init__(
         self,
         ports: Ports,
-        catalogue: Catalogue,
+        catalogue: LetterIndex,
         settings: Settings,
-        keep_lease: Callable[[], None],
+        renew_lease: Callable[[], None],
         until: float,
     ) -> None:
         self._ports, self._catalogue, self._settings = ports, catalogue, settings
-        self._keep_lease, self._until = keep_lease, until
+        self._keep_lease, self._until = renew_lease, until
         self._open_groups: set[str] | None = None
 
     def has_any(self, arn: str) -> bool:
         """An empty receive would wait, and Lambda bills for that."""
         return self._ports.targets.queue(arn).depth().visible > 0
 
-    def take_helping(self, arn: str) -> bool:
+    def collect_batch(self, arn: str) -> bool:
         """False: the queue had none."""
         queue = self._ports.targets.queue(arn, HELPING)
-        if not (waiting := deque(queue.receive(wait=1, hide_for=HIDE_FOR))):
+        if not (waiting := deque(queue.receive(wait=1, visibility_timeout=HIDE_FOR))):
             return False
         held = {message.receipt for message in waiting}
         try:
@@ -61,7 +61,7 @@ class Collector:
 
     def _take_step(self, queue: Queue, waiting: deque[Message], arn: str) -> set[str]:
         """Collects the first of the messages, and returns their receipts."""
-        vault = self._ports.vault
+        vault = self._ports.archive
         letters, copies, size = [], set(), 0
         while waiting and size < STEP_BYTES:
             self._keep_lease()
@@ -97,7 +97,7 @@ class Collector:
 
         now = ports.clock.time()
         self._keep_lease()
-        ports.vault.put_many(
+        ports.archive.put_many(
             {archive.key_of(each.id): archive.text_of(each.message, arn, now) for each in new}
         )
         self._index(new, now)

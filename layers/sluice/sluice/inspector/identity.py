@@ -7,7 +7,7 @@ from collections import Counter
 
 from attrs import evolve
 
-from sluice.inspector.catalogue import Passes
+from sluice.inspector.letter_index import Passes
 from sluice.inspector.nesting import shallow_json
 from sluice.inspector.shapes import Reading
 from sluice.ports import Message

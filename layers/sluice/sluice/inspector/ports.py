@@ -5,13 +5,13 @@ from attrs import frozen
 
 from sluice import arns
 from sluice.incidents import Incidents
-from sluice.ports import Clock, Index, Parameters, Queue, Vault
+from sluice.ports import Archive, Clock, Index, Parameters, Queue
 from sluice.settings import split_list
 
 
 class Targets(Protocol):
-    def queue(self, arn: str, helping: int = 10) -> Queue:
-        """One receive takes about `helping` messages at most."""
+    def queue(self, arn: str, batch_size: int = 10) -> Queue:
+        """One receive takes about `batch_size` messages at most."""
 
     def invoke(self, arn: str, payload: str) -> None:
         """Asynchronously, so that a failure becomes a letter again."""
@@ -51,7 +51,7 @@ class Ports:
     clock: Clock
     parameters: Parameters
     index: Index
-    vault: Vault
+    archive: Archive
     targets: Targets
     incidents: Incidents
     scope: Scope

@@ -15,9 +15,9 @@ from attrs import evolve, frozen
 
 from sluice import arns
 from sluice.inspector import archive, identity, policy, shapes
-from sluice.inspector.catalogue import Catalogue, Entry, Passes, in_order
 from sluice.inspector.groups import Group
 from sluice.inspector.interpret import UNINTERPRETED, Letter, interpret
+from sluice.inspector.letter_index import Entry, LetterIndex, Passes, in_order
 from sluice.inspector.ports import Ports
 from sluice.inspector.settings import Settings
 from sluice.lease import Lease
@@ -48,7 +48,7 @@ def take_lease(ports: Ports) -> Lease | None:
 
 
 class Sender:
-    def __init__(self, ports: Ports, catalogue: Catalogue, lease: Lease, rate: float) -> None:
+    def __init__(self, ports: Ports, catalogue: LetterIndex, lease: Lease, rate: float) -> None:
         self._ports, self._catalogue, self._lease = ports, catalogue, lease
         self._interval, self.next_at = 1 / rate, 0.0
 
@@ -57,9 +57,9 @@ class Sender:
     ) -> bool:
         """`counts`: whether it is one of its `max_retries`. False: there was nothing to send."""
         ports, catalogue, queue = self._ports, self._catalogue, group.kind.queue
-        self._lease.keep()
+        self._lease.renew()
         try:
-            message = archive.fetch(ports.vault, entry.letter)
+            message = archive.fetch(ports.archive, entry.letter)
         except archive.Gone as error:
             log.warning("%s Its entry is dropped.", error)
             catalogue.remove(group.id, [entry], returned=False)
@@ -84,15 +84,15 @@ class Sender:
             ports.targets.queue(target).send_many([sending])
         catalogue.remove(group.id, [entry], returned=True)
         with suppress(CallFailed):  # Nothing points to it now.
-            ports.vault.delete_many([archive.key_of(entry.letter)])
+            ports.archive.delete_many([archive.key_of(entry.letter)])
         return True
 
     def _wait_turn(self) -> None:
         clock = self._ports.clock
-        self._lease.keep()
+        self._lease.renew()
         while (left := self.next_at - clock.time()) > 0:
             clock.sleep(min(left, LEASE_LASTS / 4))
-            self._lease.keep()
+            self._lease.renew()
         self.next_at = clock.time() + self._interval
 
 
@@ -123,7 +123,7 @@ def outgoing(message: Message, reading: shapes.Reading, letter: str, *, is_fifo:
 
 
 def return_what_is_due(
-    ports: Ports, catalogue: Catalogue, settings: Settings, found: Iterable[Group], until: float
+    ports: Ports, catalogue: LetterIndex, settings: Settings, found: Iterable[Group], until: float
 ) -> list[str] | None:
     """Returns what went wrong, or None if someone else is returning letters."""
     verdicts = [(g, policy.verdict(g, settings, ports.scope)) for g in found if g.count]

@@ -12,13 +12,13 @@ from typing import Literal, TypeVar
 from attrs import Factory, define
 
 from sluice.inspector import pacing, retry, sample, tell
-from sluice.inspector.catalogue import Catalogue
 from sluice.inspector.collect import Collector
+from sluice.inspector.letter_index import LetterIndex
 from sluice.inspector.ports import Ports
 from sluice.inspector.settings import Settings
 from sluice.lease import Lease
 from sluice.ports import CallFailed
-from sluice.settings import load_or_tell
+from sluice.settings import load_or_notify
 
 # Shares of the invocation, by which each step must have stopped.
 COLLECT_BY, SAMPLE_BY, RETURN_BY = 0.5, 0.7, 0.85
@@ -37,17 +37,17 @@ class Report:
 
 
 def run(ports: Ports, deadline: float) -> Report:
-    settings = load_or_tell(Settings, ports.parameters, ports.incidents)
+    settings = load_or_notify(Settings, ports.parameters, ports.incidents)
     if not (lease := Lease.take(ports.index, "inspector", ports.clock)):
         return Report("busy")
     clock, scope, report = ports.clock, ports.scope, Report("done")
-    began, catalogue = clock.time(), Catalogue(ports.index, clock)
+    began, catalogue = clock.time(), LetterIndex(ports.index, clock)
 
     def by(share: float) -> float:
         return began + (deadline - began) * share
 
     def unless_unreadable(step: Callable[[str], T], arn: str) -> T | None:
-        lease.keep()
+        lease.renew()
         try:
             return step(arn)
         except CallFailed as error:
@@ -56,10 +56,10 @@ def run(ports: Ports, deadline: float) -> Report:
             return None
 
     with lease:
-        collector = Collector(ports, catalogue, settings, lease.keep, by(COLLECT_BY))
+        collector = Collector(ports, catalogue, settings, lease.renew, by(COLLECT_BY))
         waiting = deque(arn for arn in scope.collected if unless_unreadable(collector.has_any, arn))
         while waiting and clock.time() < by(COLLECT_BY):  # In turns, so a flood starves no queue.
-            if unless_unreadable(collector.take_helping, arn := waiting.popleft()):
+            if unless_unreadable(collector.collect_batch, arn := waiting.popleft()):
                 waiting.append(arn)
 
         in_time = (arn for arn in scope.sampled if clock.time() < by(SAMPLE_BY))

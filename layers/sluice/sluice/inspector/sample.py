@@ -49,7 +49,7 @@ def look(
     queue: Queue,
     arn: str,
     most: int,
-    hide_for: int,
+    visibility_timeout: int,
     on_progress: Callable[[int], None] = lambda _: None,
 ) -> list[Group]:
     """The largest group first."""
@@ -67,7 +67,9 @@ def look(
         return bool(new)
 
     try:
-        while len(receipts) < most and count_new(queue.receive(wait=1, hide_for=hide_for)):
+        while len(receipts) < most and count_new(
+            queue.receive(wait=1, visibility_timeout=visibility_timeout)
+        ):
             on_progress(len(receipts))
     finally:
         queue.release(list(receipts.values()))

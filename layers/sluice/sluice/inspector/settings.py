@@ -56,8 +56,14 @@ RULES = Reader(
 
 @frozen
 class Settings:
-    max_retries: int = setting(whole_number(0, MOST_RETRIES), "3")
-    retry_delay: float = setting(duration("0s", "1d"), "5m")
-    retry_rate: float = setting(RATE, "5/s")
-    remind_after: float = setting(duration("1s", "30d"), "24h")
-    rules: tuple[Rule, ...] = setting(RULES, "")
+    max_retries: int = setting(
+        whole_number(0, MOST_RETRIES), "3", description="How often a letter goes back by itself"
+    )
+    retry_delay: float = setting(
+        duration("0s", "1d"), "5m", description="Before the first retry; it then doubles"
+    )
+    retry_rate: float = setting(RATE, "5/s", description="How fast letters go back")
+    remind_after: float = setting(
+        duration("1s", "30d"), "24h", description="When a group is mentioned again"
+    )
+    rules: tuple[Rule, ...] = setting(RULES, "", description="What else to retry, or to keep")

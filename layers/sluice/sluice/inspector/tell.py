@@ -6,8 +6,8 @@ from attrs import evolve
 
 from sluice import arns
 from sluice.inspector import digest, pacing, policy, sample
-from sluice.inspector.catalogue import Catalogue
 from sluice.inspector.groups import Group, Told
+from sluice.inspector.letter_index import LetterIndex
 from sluice.inspector.ports import Ports
 from sluice.inspector.sample import Sample
 from sluice.inspector.settings import Settings
@@ -18,7 +18,7 @@ MOST_PROBLEMS_SHOWN = 10
 
 def of_letters(
     ports: Ports,
-    catalogue: Catalogue,
+    catalogue: LetterIndex,
     settings: Settings,
     pace: pacing.Pace,
     found: list[Group],
@@ -37,7 +37,9 @@ def of_letters(
         notice = digest.compose(news, sampled, settings, scope, _options(ports))
         sources = {arns.unqualified(group.kind.source) for group in news}
         is_own_failure = sources == {scope.notifier} and not sampled
-        admins.tell(notice, f"{ABOUT_NOTIFIER}/dead-letters" if is_own_failure else "dead-letters")
+        admins.notify(
+            notice, f"{ABOUT_NOTIFIER}/dead-letters" if is_own_failure else "dead-letters"
+        )
         pacing.record(ports.index).update(lambda old: pacing.after_digest(old, settings, now))
     for each in samples:
         sample.record(ports, each.queue).update(partial(_instead, each.afterwards))

@@ -25,7 +25,7 @@ def ports_for(session: Session, env: Mapping[str, str]) -> Ports:
         clock=time,
         parameters=SsmParameters(session.client("ssm", config=CONFIG), env["SETTINGS_PATH"]),
         index=index,
-        vault=S3Bucket(session.client("s3", config=BULK_CONFIG), env["ARCHIVE_BUCKET"]),
+        archive=S3Bucket(session.client("s3", config=BULK_CONFIG), env["ARCHIVE_BUCKET"]),
         targets=AwsTargets(session.client("sqs", config=CONFIG), functions),
         incidents=Incidents(index, Admins(topic, env["STACK_NAME"]), time),
         scope=Scope.from_variables(env),

@@ -18,14 +18,14 @@ REMEMBERED_BYTES = 64_000_000  # While the run lives, it plans from the exact ke
 
 @stored("pending-changes")
 @frozen
-class StoredBacklog:
+class PendingChanges:
     owed: dict[str, Changes] = Factory(dict)
 
 
 class Backlog:
     def __init__(self, ports: Ports) -> None:
         self._ids = ports.distribution_ids
-        self._record = Record(ports.store, "backlog", StoredBacklog)
+        self._record = Record(ports.store, "backlog", PendingChanges)
         saved, self._version = self._record.load()
         self.owed = {id_: saved.owed[id_] for id_ in self._ids if id_ in saved.owed}
 
@@ -39,7 +39,7 @@ class Backlog:
     def replace(self, owed: Mapping[str, Changes]) -> None:
         if owed == self.owed:
             return
-        saved = StoredBacklog(_sharing(owed, STORED_BYTES, json_size))
+        saved = PendingChanges(_sharing(owed, STORED_BYTES, json_size))
         self._version = self._record.swap(saved, self._version)
         self.owed = _sharing(owed, REMEMBERED_BYTES, memory_size)
 

@@ -59,7 +59,7 @@ class Ledger:
         self._blind.update(lambda blind: Blind(max(blind.until, now)))
 
     def changed_keys(
-        self, events: list[ObjectEvent], *, skip_identical: bool, keep_lease: Callable[[], None]
+        self, events: list[ObjectEvent], *, skip_identical: bool, renew_lease: Callable[[], None]
     ) -> frozenset[str]:
         if not events:
             return frozenset()
@@ -74,14 +74,14 @@ class Ledger:
         changed: set[str] = set()
         for start in range(0, len(names), KEYS_PER_STEP):
             step = {name: histories[name] for name in names[start : start + KEYS_PER_STEP]}
-            changed.update(self._record(step, blind_until, keep_lease))
+            changed.update(self._record(step, blind_until, renew_lease))
         return frozenset(changed)
 
     def _record(
         self,
         histories: dict[str, list[ObjectEvent]],
         blind_until: float,
-        keep_lease: Callable[[], None],
+        renew_lease: Callable[[], None],
     ) -> Iterable[str]:
         texts, changed = self.store.load_many(list(histories)), []
         for name, history in histories.items():
@@ -91,7 +91,7 @@ class Ledger:
                 if is_change:
                     changed.append(event.key)
             texts[name] = records.dumps(seen)
-        keep_lease()
+        renew_lease()
         self.store.save_many(texts, self.clock.time() + KEEP_FOR)
         return changed
 

@@ -101,7 +101,7 @@ class Intake:
         span = Span().including([held.sent_at for held in self._held.values()])
         calm, has_stored = 0, False
         while calm < CALM_POLLS and clock.time() < self._stop_at:
-            self._lease.keep()
+            self._lease.renew()
             if self._flush_at is None and flush.is_requested(self._ports):
                 self._flush_at = clock.time()
             settings = self._settings()
@@ -127,7 +127,7 @@ class Intake:
         return self._burst(cut_at((h.sent_at for h in self._held.values()), now, settings.quiet))
 
     def acknowledge(self, burst: Burst) -> None:
-        self._lease.keep()
+        self._lease.renew()
         self._ports.queue.delete([self._held.pop(id_).receipt for id_ in burst.message_ids])
 
     def has_time(self) -> bool:
@@ -142,7 +142,7 @@ class Intake:
         now = self._ports.clock.time()
         return self._ports.queue.receive(
             wait=math.ceil(min(max(until - now, 1), LONGEST_POLL)),
-            hide_for=math.ceil(self._deadline - now) + LONGEST_POLL,
+            visibility_timeout=math.ceil(self._deadline - now) + LONGEST_POLL,
         )
 
     def _sort(self, messages: list[Message], settings: Settings) -> list[float]:
@@ -175,7 +175,7 @@ class Intake:
         ports = self._ports
         if self._seconds_setting_aside >= TIME_TO_SET_ASIDE:
             return False
-        self._lease.keep()
+        self._lease.renew()
         now = ports.clock.time()
         try:
             ports.dead_letters.send(message, ports.queue, cause, now)
@@ -206,7 +206,7 @@ class Intake:
 
     def _changed_keys(self, events: list[ObjectEvent]) -> frozenset[str]:
         return self._ledger.changed_keys(
-            events, skip_identical=self._settings().skip_identical, keep_lease=self._lease.keep
+            events, skip_identical=self._settings().skip_identical, renew_lease=self._lease.renew
         )
 
 

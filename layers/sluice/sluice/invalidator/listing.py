@@ -49,7 +49,7 @@ class Listings:
                 keys.update(page)
                 count += len(page)
                 size += sum(map(memory_size, page))
-                self._lease.keep()
+                self._lease.renew()
                 if count > MAX_KEYS or size > room or clock.time() > stop_at:
                     log.warning("Too much to list: planning without", extra={"listed": len(keys)})
                     return None

@@ -16,7 +16,7 @@ from sluice.invalidator.listing import Listings
 from sluice.invalidator.ports import Ports
 from sluice.invalidator.settings import Settings
 from sluice.lease import Lease
-from sluice.settings import load, load_or_tell
+from sluice.settings import load, load_or_notify
 
 STORE_AFTER = 3600  # Each retry spends a receive, so messages cannot wait in the queue for ever.
 
@@ -84,7 +84,7 @@ def _look(ports: Ports) -> bool:
     depth = ports.queue.depth()
     queued_since = watch.note_queue(ports, depth)
     watch.check_bucket(ports)
-    settings = load_or_tell(Settings, ports.parameters, ports.incidents)
+    settings = load_or_notify(Settings, ports.parameters, ports.incidents)
     owed = Backlog(ports).owed
     waiting = [changes.since for changes in owed.values()]
     if waiting := waiting + ([queued_since] if queued_since is not None else []):

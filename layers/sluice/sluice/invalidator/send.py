@@ -60,7 +60,7 @@ class Round:
     def send(self, owed: Mapping[str, Changes]) -> None:
         incidents = self._ports.incidents
         for id_, changes in owed.items():
-            self._lease.keep()
+            self._lease.renew()
             try:
                 self._send_one(id_, changes)
             except (CallFailed, NotServed) as error:
@@ -95,7 +95,7 @@ class Round:
             if fallback == chosen or not _TRY_ONE_WILDCARD.search(error.code):
                 raise
             log.warning("CloudFront refused the plan", extra={"cause": _cause(error)})
-            self._lease.keep()
+            self._lease.renew()
             self._request(id_, changes, fallback.paths)
 
     def _plan(self, site: Site, changes: Changes, targets: Targets) -> plan.Plan:

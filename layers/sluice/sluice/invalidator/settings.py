@@ -41,16 +41,30 @@ GLOBS = Reader(_globs, "globs without braces, split by commas or lines, such as 
 
 @frozen
 class Settings:
-    quiet: float = setting(duration("0s", "10m"), "30s")
-    max_wait: float = setting(duration("0s", "1h"), "10m")
-    max_paths: int = setting(whole_number(1, MOST_PATHS), "15")
+    quiet: float = setting(
+        duration("0s", "10m"), "30s", description="The silence that ends a burst"
+    )
+    max_wait: float = setting(
+        duration("0s", "1h"), "10m", description="The longest that a change waits for silence"
+    )
+    max_paths: int = setting(whole_number(1, MOST_PATHS), "15", description="Paths in one request")
     # Some names can only be reached by a wildcard, so there must be one to spend.
-    max_wildcards: int = setting(whole_number(1, MOST_WILDCARDS), "5")
-    index_document: str = setting(FILE_NAME, "index.html")
-    clean_urls: bool | None = setting(SWITCH_OR_AUTO, "auto")
-    single_page_app: bool | None = setting(SWITCH_OR_AUTO, "auto")
-    ignore: tuple[str, ...] = setting(GLOBS, "")
-    skip_identical: bool = setting(SWITCH, "false")
+    max_wildcards: int = setting(
+        whole_number(1, MOST_WILDCARDS), "5", description="How many of them may be wildcards"
+    )
+    index_document: str = setting(
+        FILE_NAME, "index.html", description="The file that serves a folder"
+    )
+    clean_urls: bool | None = setting(
+        SWITCH_OR_AUTO, "auto", description="about.html also serves /about"
+    )
+    single_page_app: bool | None = setting(
+        SWITCH_OR_AUTO, "auto", description="One page answers every route"
+    )
+    ignore: tuple[str, ...] = setting(GLOBS, "", description="Keys to leave out")
+    skip_identical: bool = setting(
+        SWITCH, "false", description="An upload with the last ETag is no change"
+    )
 
     def ignores(self, key: str) -> bool:
         return any(fnmatchcase(key, glob) for glob in self.ignore)

@@ -19,7 +19,7 @@ from sluice.ports import CallFailed, Depth
 from sluice.records import Record, stored
 
 MAY_EXPIRE_AFTER = 12 * 86400  # The queue keeps 14 days.
-LONGEST_HIDING = 15 * 60 + 5  # A run hides messages until just after its own end.
+MAX_VISIBILITY_TIMEOUT = 15 * 60 + 5  # A run hides messages until just after its own end.
 
 _CATCH_UP = (
     "Ten minutes after it finds the events on again, Sluice invalidates the whole site to make up "
@@ -84,7 +84,7 @@ def flush_warnings(ports: Ports) -> list[str]:
 
 
 def note_hidden(ports: Ports) -> None:
-    until = ports.clock.time() + LONGEST_HIDING
+    until = ports.clock.time() + MAX_VISIBILITY_TIMEOUT
     _record(ports).update(lambda watch: evolve(watch, hidden_until=until))
 
 

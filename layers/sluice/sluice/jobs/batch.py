@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Mapping
 
-from sluice.jobs.outcomes import LONGEST_HIDING
+from sluice.jobs.outcomes import MAX_VISIBILITY_TIMEOUT
 from sluice.ports import Message
 
 Handle = Callable[[Message], float | None]
@@ -23,11 +23,11 @@ def work_through(messages: Iterable[Message], handle: Handle, *, is_fifo: bool) 
     return due
 
 
-def hiding_times(
+def visibility_timeouts(
     messages: Iterable[Message], due: Mapping[str, float], now: float
 ) -> dict[str, int]:
     return {
-        message.receipt: math.ceil(min(max(due[message.id] - now, 1), LONGEST_HIDING))
+        message.receipt: math.ceil(min(max(due[message.id] - now, 1), MAX_VISIBILITY_TIMEOUT))
         for message in messages
         if message.id in due
     }

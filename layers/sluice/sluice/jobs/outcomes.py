@@ -15,7 +15,7 @@ MAX_EXCERPT = 400
 MAX_RESTARTS = 10
 LONGEST_BACKOFF = 3600.0
 LONGEST_PATIENCE = 1800.0
-LONGEST_HIDING = 11 * 3600  # SQS refuses more than 12 hours, counted from the receive.
+MAX_VISIBILITY_TIMEOUT = 11 * 3600  # SQS refuses more than 12 hours, counted from the receive.
 
 # The queue keeps 14 days and allows 1,000 receives. What expires skips the dead-letter queue.
 WARN_AT_AGE = 7 * 86400
@@ -79,22 +79,24 @@ def after_throttle(tries: Tries, throttled: Throttled, now: float) -> Tries:
     )
 
 
-def backoff(first: float, doublings: int, luck: float) -> float:
-    """`luck`, from 0 to 1, spreads jobs that failed together."""
-    return min(first * 2.0 ** min(doublings, 30), LONGEST_BACKOFF) * (0.5 + luck / 2)
+def backoff(first: float, doublings: int, jitter: float) -> float:
+    """`jitter`, from 0 to 1, spreads jobs that failed together."""
+    return min(first * 2.0 ** min(doublings, 30), LONGEST_BACKOFF) * (0.5 + jitter / 2)
 
 
-def retry_in(failure: Failure, attempts: int, most: int, first: float, luck: float) -> float | None:
+def retry_in(
+    failure: Failure, attempts: int, most: int, first: float, jitter: float
+) -> float | None:
     """None: the job is given up."""
     if not failure.is_transient or attempts >= most:
         return None
-    return max(failure.after, backoff(first, attempts - 1, luck))
+    return max(failure.after, backoff(first, attempts - 1, jitter))
 
 
-def deferral(wait: Wait, receives: int, luck: float) -> float:
+def deferral(wait: Wait, receives: int, jitter: float) -> float:
     """Each one spends a receive, so they lengthen: 700 receives outlast MAX_AGE."""
-    patience = min(receives**2 / 2, LONGEST_PATIENCE) * (1 - luck / 4)
-    return max(patience, min(wait.seconds * (1 + luck / 4), 2 * LONGEST_PATIENCE))
+    patience = min(receives**2 / 2, LONGEST_PATIENCE) * (1 - jitter / 4)
+    return max(patience, min(wait.seconds * (1 + jitter / 4), 2 * LONGEST_PATIENCE))
 
 
 def age(message: Message, now: float) -> float:

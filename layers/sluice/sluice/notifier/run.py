@@ -19,7 +19,7 @@ from sluice.notifier import alerts
 from sluice.notifier.reading import Post, Published, read
 from sluice.notifier.settings import Settings
 from sluice.ports import Clock, Parameters, SluiceError, Store
-from sluice.settings import load_or_tell
+from sluice.settings import load_or_notify
 
 REMEMBER_FOR = 15 * 86400
 
@@ -59,7 +59,7 @@ def run(ports: Ports, published: Published) -> None:
     if not (post := read(published, ports.incidents.admins.stack)):
         return
     try:
-        settings = load_or_tell(Settings, ports.parameters, ports.incidents)
+        settings = load_or_notify(Settings, ports.parameters, ports.incidents)
         channels = channels_of(settings, post.severity)
         if post.is_resolved:  # An incident that paged may have eased to a warning before it ended.
             urls = {each.url for each in channels}

@@ -21,5 +21,5 @@ URLS = Reader(_urls, f"up to {MOST_URLS} Apprise URLs, split by commas or lines"
 
 @frozen
 class Settings:
-    urls: tuple[str, ...] = setting(URLS, "")
-    page_urls: tuple[str, ...] = setting(URLS, "")
+    urls: tuple[str, ...] = setting(URLS, "", description="Channels for every notice")
+    page_urls: tuple[str, ...] = setting(URLS, "", description="Channels for critical notices")

@@ -22,7 +22,7 @@ from sluice.processor.gate import Gate
 from sluice.processor.payload import Task, keyed, tasks_in
 from sluice.processor.ports import Deliver, Ports
 from sluice.processor.settings import Settings
-from sluice.settings import BadSetting, load, load_or_tell
+from sluice.settings import BadSetting, load, load_or_notify
 
 LOGGED_CHARACTERS = 1500
 
@@ -141,7 +141,7 @@ class Batch:
         ports, is_first, self._has_checked = self._ports, not self._has_checked, True
         try:
             if is_first:
-                load_or_tell(Settings, ports.parameters, ports.incidents)
+                load_or_notify(Settings, ports.parameters, ports.incidents)
             settings = load(Settings, ports.parameters)
         except BadSetting:
             raise Wait("A setting is bad or missing", LOOK_AGAIN_IN) from None

@@ -7,7 +7,7 @@ job is done, or its letter is sent.
 import logging
 from collections.abc import Sequence
 
-from sluice.jobs.batch import hiding_times, work_through
+from sluice.jobs.batch import visibility_timeouts, work_through
 from sluice.ports import Message, is_fifo
 from sluice.processor import alerts
 from sluice.processor.handling import Batch
@@ -21,7 +21,7 @@ def run(ports: Ports, deliver: Deliver, messages: Sequence[Message], deadline: f
     batch = Batch(ports, deliver, deadline)
     due = work_through(messages, batch.handle, is_fifo=is_fifo(ports.queue))
     with batch.if_possible("put messages back"):
-        ports.queue.hide(hiding_times(messages, due, ports.clock.time()))
+        ports.queue.set_visibility(visibility_timeouts(messages, due, ports.clock.time()))
     with batch.if_possible("leave the gate and report on the API"):
         alerts.tell_of_the_api(ports, batch.gate, batch.gate.leave())
     with batch.if_possible("warn of old jobs"):

@@ -70,20 +70,42 @@ ENCODING = Reader(_encoding, "an encoding, such as utf-8, windows-1252 or utf-16
 
 @frozen(kw_only=True)
 class Settings:
-    url: str = setting(URL)
-    rate: float = setting(RATE)
+    url: str = setting(URL, description="Where jobs are posted")
+    rate: float = setting(RATE, description="Calls, and their period")
     """Calls a second."""
-    burst: int = setting(whole_number(1, 10_000), "1")
-    timeout: float = setting(duration("100ms", "4m"), "30s")  # The function runs for five minutes.
-    max_attempts: int = setting(whole_number(1, 100), "8")
-    retry_delay: float = setting(duration("0s", "1h"), "10s")
-    retry_statuses: frozenset[int] = setting(STATUSES, "401, 408, 409, 425, 5xx")
-    retry_on_timeout: bool = setting(SWITCH, "true")
-    payload: str = setting(one_of("bytes", "reference", "rows"), "bytes")
-    delimiter: str | None = setting(DELIMITER, "auto")
-    encoding: str = setting(ENCODING, "utf-8")
-    idempotency_key: str = setting(EXPRESSION, "")
-    send_changed: bool = setting(SWITCH, "false")
-    headers: credentials.Headers = setting(HEADERS, "")
-    auth: credentials.Fixed | credentials.OAuth2 | None = setting(AUTH, "")
-    paused: bool = setting(SWITCH, "false")
+    burst: int = setting(
+        whole_number(1, 10_000), "1", description="Calls that may go at once after a lull"
+    )
+    timeout: float = setting(
+        duration("100ms", "4m"), "30s", description="For the whole of one call"
+    )  # The function runs for five minutes.
+    max_attempts: int = setting(
+        whole_number(1, 100), "8", description="Before a job is dead-lettered"
+    )
+    retry_delay: float = setting(
+        duration("0s", "1h"), "10s", description="Before the second attempt; it then doubles"
+    )
+    retry_statuses: frozenset[int] = setting(
+        STATUSES, "401, 408, 409, 425, 5xx", description="Answers that are worth another attempt"
+    )
+    retry_on_timeout: bool = setting(
+        SWITCH, "true", description="Whether to repeat a call that may have arrived"
+    )
+    payload: str = setting(
+        one_of("bytes", "reference", "rows"), "bytes", description="What an upload sends"
+    )
+    delimiter: str | None = setting(
+        DELIMITER, "auto", description="Between the columns of a CSV file"
+    )
+    encoding: str = setting(ENCODING, "utf-8", description="Of a file of rows")
+    idempotency_key: str = setting(
+        EXPRESSION, "", description="What identifies a JSON job or a row"
+    )
+    send_changed: bool = setting(
+        SWITCH, "false", description="Whether a known key with new content is sent"
+    )
+    headers: credentials.Headers = setting(HEADERS, "", description="Sent with every call")
+    auth: credentials.Fixed | credentials.OAuth2 | None = setting(
+        AUTH, "", description="The API's credentials"
+    )
+    paused: bool = setting(SWITCH, "false", description="Jobs stay queued")

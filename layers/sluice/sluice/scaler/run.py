@@ -14,7 +14,7 @@ from sluice.ports import CallFailed, Clock, Depth, Parameters, Size, Store
 from sluice.records import Record
 from sluice.scaler.settings import Settings
 from sluice.scaler.sizing import Hold, decide
-from sluice.settings import BadSetting, load_or_tell
+from sluice.settings import BadSetting, load_or_notify
 
 LEASE_LASTS = 58.0  # Longer than the function runs, and over before the next round.
 
@@ -47,7 +47,7 @@ class Report:
 def run(ports: Ports) -> Report:
     record = Record(ports.store, "hold", Hold)
     try:
-        settings = load_or_tell(Settings, ports.parameters, ports.incidents)
+        settings = load_or_notify(Settings, ports.parameters, ports.incidents)
         # Of two rounds, the one with the older counts could otherwise write last.
         if not (lease := Lease.take(ports.store, "scaler", ports.clock, LEASE_LASTS)):
             return Report("Another round is running.")

@@ -31,6 +31,10 @@ STEPS = Reader(
 
 @frozen
 class Settings:
-    steps: Steps = setting(STEPS)
-    release_after: float = setting(duration("0s", "1d"), "5m")
-    hold_alert_after: float = setting(duration("1s", "7d"), "1h")
+    steps: Steps = setting(STEPS, description="Backlogs, and the workers for each")
+    release_after: float = setting(
+        duration("0s", "1d"), "5m", description="How long the queue must be empty"
+    )
+    hold_alert_after: float = setting(
+        duration("1s", "7d"), "1h", description="How long a trickle may hold the group"
+    )

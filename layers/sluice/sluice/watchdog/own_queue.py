@@ -9,12 +9,12 @@ from sluice.settings import RATE, SWITCH, BadSetting, load, setting
 
 @frozen
 class Pause:
-    paused: bool = setting(SWITCH, "false")
+    paused: bool = setting(SWITCH, "false", description="")
 
 
 @frozen
 class Pace:
-    rate: float = setting(RATE)
+    rate: float = setting(RATE, description="")
 
 
 @frozen

@@ -11,7 +11,7 @@ from sluice import arns
 from sluice.incidents import Incidents
 from sluice.ports import CallFailed, Clock, Conflict, Depth, Parameters, Store
 from sluice.records import Record, stored
-from sluice.settings import BadSetting, load_or_tell
+from sluice.settings import BadSetting, load_or_notify
 from sluice.watchdog import wording
 from sluice.watchdog.diagnosis import Metric, Trouble, diagnose, has_ended
 from sluice.watchdog.history import History, observed
@@ -49,7 +49,7 @@ class Watch:
 def run(ports: Ports) -> dict[str, str]:
     """Returns each queue's state."""
     try:
-        settings = load_or_tell(Settings, ports.parameters, ports.incidents)
+        settings = load_or_notify(Settings, ports.parameters, ports.incidents)
     except BadSetting:  # The admins have been told, and need no alarm as well.
         return dict.fromkeys(ports.queues, "not watched")
     states, failures = {}, []

@@ -24,7 +24,7 @@ class Threshold:
         return next(own, self.usual)
 
 
-def threshold(default: str) -> Threshold:
+def threshold(default: str, *, description: str) -> Threshold:
     def read(text: str) -> Threshold:
         usual, by_queue = [], []
         for entry in split_list(text):
@@ -42,7 +42,7 @@ def threshold(default: str) -> Threshold:
     allowed = (
         "a duration from 1s to 7d or off, and any for single queues: 10m, orders=1h, test-*=off"
     )
-    return setting(Reader(read, allowed), default)
+    return setting(Reader(read, allowed), default, description=description)
 
 
 @frozen
@@ -57,9 +57,13 @@ class Limits:
 
 @frozen
 class Settings:
-    dead_after: Threshold = threshold("10m")
-    stuck_after: Threshold = threshold("30m")
-    growing_after: Threshold = threshold("30m")
+    dead_after: Threshold = threshold(
+        "10m", description="How long messages may wait with none in flight"
+    )
+    stuck_after: Threshold = threshold(
+        "30m", description="How long a backlog may stand with no delete"
+    )
+    growing_after: Threshold = threshold("30m", description="How long a backlog may grow")
 
     def of(self, queue_name: str) -> Limits:
         thresholds = self.dead_after, self.stuck_after, self.growing_after

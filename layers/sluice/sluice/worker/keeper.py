@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Self
 
 from sluice.cleanup import cleaning_up
-from sluice.jobs.batch import hiding_times
+from sluice.jobs.batch import visibility_timeouts
 from sluice.masking import masked_error
 from sluice.ports import CallFailed, Message
 from sluice.worker.ports import Ports
@@ -80,9 +80,11 @@ class Keeper:
                 self._done.append(message)
                 return
             now = self._ports.clock.time()
-            [(receipt, seconds)] = hiding_times([message], {message.id: due}, now).items()
+            [(receipt, seconds)] = visibility_timeouts([message], {message.id: due}, now).items()
             with _logged("delay a retry"):
-                self._ports.queue.hide({receipt: extension(self._received_at, now, seconds)})
+                self._ports.queue.set_visibility(
+                    {receipt: extension(self._received_at, now, seconds)}
+                )
 
     @contextmanager
     def claiming(self, key: str) -> Iterator[None]:
@@ -111,7 +113,7 @@ class Keeper:
         ports = self._ports
         if seconds := extension(self._received_at, now, ports.visibility):
             with _logged("keep a job hidden"):
-                ports.queue.hide(dict.fromkeys(self._held, seconds))
+                ports.queue.set_visibility(dict.fromkeys(self._held, seconds))
                 self._extended_at = now
         else:
             log.error("SQS hides a message for 12 hours at most, so this job may run twice.")

@@ -9,7 +9,7 @@ from sluice.ports import Claims, Clock, Message, Queue
 @frozen
 class Ports:
     clock: Clock
-    luck: Callable[[], float]
+    jitter: Callable[[], float]
     queue: Queue
     poll: Callable[[int, int, int], list[Message]]
     """Seconds to wait, seconds to hide for, and the most to take."""

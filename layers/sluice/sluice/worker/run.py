@@ -113,7 +113,7 @@ def _handle(
             seconds = _after_failure(ports, policy, message, failure)
     except CallFailed as error:
         log.warning("%s stays queued. %s", message.id, masked_error(error))
-        seconds = outcomes.deferral(outcomes.Fault(error), message.receives, ports.luck())
+        seconds = outcomes.deferral(outcomes.Fault(error), message.receives, ports.jitter())
     keeper.settle(message, None if seconds is None else ports.clock.time() + seconds)
 
 
@@ -177,7 +177,7 @@ def _after_failure(
     failure.code = outcomes.excerpt(str(failure.code))
     shown = masked_text(failure.reason, outcomes.MAX_EXCERPT)
     seconds = outcomes.retry_in(
-        failure, attempts, policy.max_attempts, policy.retry_delay, ports.luck()
+        failure, attempts, policy.max_attempts, policy.retry_delay, ports.jitter()
     )
     if seconds is not None:
         log.warning("%s is tried again in %.0f s: %s", message.id, seconds, shown)

@@ -49,7 +49,7 @@ def connect(
         log.warning("The queue has no dead-letter queue, so a job that is given up stays in it.")
     ports = Ports(
         clock=time,
-        luck=random.random,
+        jitter=random.random,
         queue=queue,
         poll=evolve(queue, client=patient).poll,
         visibility=max(int(attributes["VisibilityTimeout"]), LEAST_VISIBILITY),

@@ -63,7 +63,7 @@ def in_order(shelves: Iterable[Iterable[Entry]]) -> Iterator[Entry]:
     return iter(heapq.merge(*shelves, key=lambda entry: entry.order))
 
 
-class Catalogue:
+class LetterIndex:
     def __init__(self, index: Index, clock: Clock) -> None:
         self._index, self._clock = index, clock
         self._latest: dict[str, tuple[Group | None, str | None]] = {}

@@ -1,0 +1,70 @@
+"""A function's environment variables, and the adapters that several parts build from them.
+
+Each part's own `wiring.py` picks the ones that it needs. Nothing is built until it is asked for.
+"""
+
+import os
+import time
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import Any
+
+import boto3
+from aws_lambda_powertools.utilities.typing import LambdaContext
+from botocore.config import Config
+
+from sluice.aws.calls import CONFIG
+from sluice.aws.dynamodb import DynamoStore
+from sluice.aws.sns import SnsTopic
+from sluice.aws.ssm import SsmParameters
+from sluice.incidents import Incidents
+from sluice.notices import Admins
+from sluice.ports import SluiceError, Store
+
+
+class Wiring:
+    """`config` holds the timeouts and retries of every client that is given no other."""
+
+    def __init__(
+        self,
+        config: Config = CONFIG,
+        variables: Mapping[str, str] = os.environ,
+        session: boto3.Session | None = None,
+    ) -> None:
+        self._config, self._variables = config, variables
+        self._new_client: Callable[..., Any] = session.client if session else boto3.client
+        self._clients: dict[tuple[str, Config], Any] = {}
+
+    def variable(self, name: str) -> str:
+        if name not in self._variables:
+            raise SluiceError(
+                f"The environment variable {name} is not set. The template sets it for a deployed "
+                "function, and events/env.json sets it for `sam local invoke`."
+            )
+        return self._variables[name]
+
+    def client(self, service: str, config: Config | None = None) -> Any:
+        key = service, config or self._config
+        if key not in self._clients:
+            self._clients[key] = self._new_client(service, config=key[1])
+        return self._clients[key]
+
+    @cached_property
+    def store(self) -> DynamoStore:
+        return DynamoStore(self.client("dynamodb"), self.variable("TABLE_NAME"))
+
+    @cached_property
+    def parameters(self) -> SsmParameters:
+        return SsmParameters(self.client("ssm"), self.variable("SETTINGS_PATH"))
+
+    @cached_property
+    def admins(self) -> Admins:
+        topic = SnsTopic(self.client("sns"), self.variable("ADMIN_TOPIC_ARN"))
+        return Admins(topic, self.variable("STACK_NAME"))
+
+    def incidents(self, store: Store | None = None) -> Incidents:
+        return Incidents(store or self.store, self.admins, time)
+
+
+def deadline_of(context: LambdaContext) -> float:
+    return time.time() + context.get_remaining_time_in_millis() / 1000
