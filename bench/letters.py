@@ -67,7 +67,7 @@ class SlowAws(SlowSqs):
                     "Responses": {table: [items[k] for k in map(key, asked["Keys"]) if k in items]}
                 }
             case "Query":
-                shelf = request["ExpressionAttributeValues"][":shelf"]["S"]
+                shelf = request["ExpressionAttributeValues"][":partition"]["S"]
                 return {"Items": [item for name, item in items.items() if name[0] == shelf]}
             case "PutItem" | "TransactWriteItems":
                 puts = [each["Put"] for each in request.get("TransactItems", [{"Put": request}])]

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import boto3
 from attrs import frozen
 
-from sluice.aws.arn_lists import whole_lists
+from sluice.aws.arn_lists import expand_lists
 from sluice.aws.calls import CONFIG, calling
 from sluice.ports import CallFailed, SluiceError
 from sluice_cli.terminal import err, say
@@ -65,7 +65,7 @@ class Stack:
         with calling(f"read the variables of {name}"):
             found = client.get_function_configuration(FunctionName=name)["Environment"]["Variables"]
         # The stack's parameters hold the same lists as SSM, and need no further permission.
-        return found | whole_lists(found, lambda path: self.parameters.get(Path(path).name, ""))
+        return found | expand_lists(found, lambda path: self.parameters.get(Path(path).name, ""))
 
     def run_round(self, function: str) -> Any:
         """What its schedule does each minute. Returns its report."""

@@ -7,7 +7,7 @@ import boto3
 from aws_lambda_powertools import Logger
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
-from sluice.aws.arn_lists import whole_lists
+from sluice.aws.arn_lists import expand_lists
 from sluice.aws.calls import QUICK_CONFIG
 from sluice.aws.cloudwatch import QueueMetrics
 from sluice.aws.dynamodb import DynamoStore
@@ -25,7 +25,7 @@ logger = Logger(service="sluice")
 
 @logger.inject_lambda_context
 def handler(event: dict[str, Any], context: LambdaContext) -> dict[str, Any]:
-    return {"queues": run(connect(**whole_lists(os.environ)))}
+    return {"queues": run(connect(**expand_lists(os.environ)))}
 
 
 @lru_cache(maxsize=1)

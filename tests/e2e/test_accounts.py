@@ -93,7 +93,7 @@ def test_long_lists_reach_the_functions_and_the_commands(stack, lists):
 def test_concurrency_is_reserved_by_default_and_an_update_changes_it_and_the_lists(
     emulator, built, stack, lists
 ):
-    """The emulator grants any reservation, so refusals are in test_concurrency_hook.py."""
+    """The emulator grants any reservation, so refusals are in unit/concurrency_hook."""
     processor = FunctionConcurrency(stack.session.client("lambda"), stack.output("ProcessorName"))
     assert processor.reserved() == 2
     for event in ("create", "update", "delete"):

@@ -214,7 +214,7 @@ def test_an_object_is_read_by_version_or_by_etag(real):
     assert (overwritten.value.code, missing.value.code) == ("PreconditionFailed", "404")
 
 
-def test_an_index_commits_all_or_nothing_and_lists_a_shelf_in_order(real):
+def test_an_index_commits_all_or_nothing_and_lists_a_partition_in_order(real):
     index, names = fakes.FakeStore(), {"pk": "HASH", "sk": "RANGE"}
     if real:
         index = DynamoIndex(boto3.client("dynamodb"), "index")
@@ -224,12 +224,12 @@ def test_an_index_commits_all_or_nothing_and_lists_a_shelf_in_order(real):
             AttributeDefinitions=[{"AttributeName": n, "AttributeType": "S"} for n in names],
             KeySchema=[{"AttributeName": n, "KeyType": kind} for n, kind in names.items()],
         )
-    texts = {f"shelf|a{number:03}": str(number) for number in range(210)}
-    index.save_many(texts | {"shelf|b": "", "plain": "p"}, time.time() + 60)
-    first = index.commit("head|1", None, {"head|1": Write("one"), "shelf|a000": None})
+    texts = {f"partition|a{number:03}": str(number) for number in range(210)}
+    index.save_many(texts | {"partition|b": "", "plain": "p"}, time.time() + 60)
+    first = index.commit("head|1", None, {"head|1": Write("one"), "partition|a000": None})
     with pytest.raises(Conflict):
-        index.commit("head|1", "outdated", {"head|1": Write("two"), "shelf|a001": None})
-    assert list(index.scan("shelf|a")) == list(texts.items())[1:]
+        index.commit("head|1", "outdated", {"head|1": Write("two"), "partition|a001": None})
+    assert list(index.scan("partition|a")) == list(texts.items())[1:]
     assert index.load("head|1").version == first
     assert index.load_many(["plain", "head|1", "absent"]) == {"plain": "p", "head|1": "one"}
 

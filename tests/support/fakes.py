@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from sluice.aws.claims import REMEMBER_FOR
 from sluice.ports import (
-    MOST_WRITES,
+    MAX_WRITES,
     CallFailed,
     Conflict,
     Depth,
@@ -22,7 +22,7 @@ MAX_IN_FLIGHT = 120_000
 MAX_ITEM_BYTES = 400_000
 MAX_KEY_BYTES = 2048
 RETENTION = 14 * 86400
-HELPING = 5000
+RECEIVE_MESSAGES = 5000
 
 
 @dataclass
@@ -30,7 +30,7 @@ class Queued:
     body: str
     attributes: dict
     sent_at: float
-    hidden_until: float = 0.0
+    visible_at: float = 0.0
     receives: int = 0
     deleted_at: float | None = None
 
@@ -58,7 +58,7 @@ class FakeQueue:
                 return []
             self._clock.sleep(0.5)
         self.shuffle(ids)
-        return [self._hide(id_, visibility_timeout) for id_ in ids[:HELPING]]
+        return [self._receive_one(id_, visibility_timeout) for id_ in ids[:RECEIVE_MESSAGES]]
 
     def delete(self, receipts):
         for id_ in self._newest(receipts):
@@ -66,21 +66,21 @@ class FakeQueue:
 
     def release(self, receipts):
         for id_ in self._newest(receipts):
-            self.messages[id_].hidden_until = 0.0
+            self.messages[id_].visible_at = 0.0
 
     def _visible(self):
         now = self._clock.time()
         for id_ in [id_ for id_, each in self.messages.items() if now - each.sent_at > RETENTION]:
             del self.messages[id_]
-        return [id_ for id_, each in self.messages.items() if each.hidden_until <= now]
+        return [id_ for id_, each in self.messages.items() if each.visible_at <= now]
 
     def _receivable(self):
         visible = self._visible()
         return visible[: MAX_IN_FLIGHT - (len(self.messages) - len(visible))]
 
-    def _hide(self, id_, seconds):
+    def _receive_one(self, id_, seconds):
         each = self.messages[id_]
-        each.hidden_until, each.receives = self._clock.time() + seconds, each.receives + 1
+        each.visible_at, each.receives = self._clock.time() + seconds, each.receives + 1
         return Message(id_, f"{id_}/{each.receives}", each.body, each.sent_at, each.attributes)
 
     def _newest(self, receipts):
@@ -118,7 +118,7 @@ class FakeStore:
         return ((key, self.items[key].text) for key in keys if key in self.items)
 
     def commit(self, guard, expected, writes):
-        assert len(writes) <= MOST_WRITES
+        assert len(writes) <= MAX_WRITES
         version = self.swap(guard, writes[guard].text, expected)
         for key, write in writes.items():
             self.items.pop(key, None)

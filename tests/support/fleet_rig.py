@@ -2,7 +2,7 @@
 
 from sluice.incidents import Incidents
 from sluice.notices import Admins
-from sluice.ports import CallFailed, Depth, Size
+from sluice.ports import CallFailed, Depth, GroupSize
 from sluice.scaler import run as scaler
 from sluice.watchdog import run as watchdog
 from tests.support import fakes
@@ -19,7 +19,7 @@ class FakeGroup:
         self.desired, self.least, self.most = desired, least, most
 
     def size(self):
-        return Size(self.desired, self.least, self.most)
+        return GroupSize(self.desired, self.least, self.most)
 
     def resize(self, workers):
         assert self.least <= workers <= self.most

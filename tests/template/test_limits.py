@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from sluice.aws.arn_lists import whole_lists
+from sluice.aws.arn_lists import expand_lists
 from sluice.inspector.ports import Scope
 from tests.support.samples import PROJECT
 from tests.support.template import ACCOUNT, PARTITION, REGION, RESOURCES, TEMPLATE, resolved
@@ -144,7 +144,7 @@ def test_the_template_itself():
 def variables_of(stack, function):
     stored = {p["Name"]: p["Value"] for p in of_type(stack, "AWS::SSM::Parameter").values()}
     found = stack[function]["Environment"]["Variables"]
-    return found | whole_lists(found, stored.get)
+    return found | expand_lists(found, stored.get)
 
 
 def test_full_lists_reach_their_functions_whole():

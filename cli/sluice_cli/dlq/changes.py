@@ -13,7 +13,7 @@ from sluice.inspector.groups import Group
 from sluice.inspector.letter_index import Entry
 from sluice.inspector.retry import LEASE_LASTS, Edit, Sender, Unsendable, take_lease
 from sluice.lease import Lease
-from sluice.ports import MOST_WRITES, CallFailed, SluiceError
+from sluice.ports import MAX_WRITES, CallFailed, SluiceError
 from sluice_cli.dlq import exports
 from sluice_cli.dlq.office import Office
 from sluice_cli.terminal import counted, err, progress_bar, say
@@ -79,7 +79,7 @@ def discard(office: Office, typed: str, *, ask: bool, as_json: bool) -> None:
     with _lease(office) as lease, progress_bar("Discarding", group.count) as advance:
         # A letter that came after the question was not part of the answer.
         entries = (e for e in office.catalogue.entries([group]) if e.collected_at <= began)
-        while some := list(islice(entries, MOST_WRITES - 1)):
+        while some := list(islice(entries, MAX_WRITES - 1)):
             lease.renew()
             office.ports.archive.delete_many([archive.key_of(entry.letter) for entry in some])
             office.catalogue.remove(group.id, some, returned=False)

@@ -130,7 +130,7 @@ class Write:
 
 
 class Index(Store, Protocol):
-    """A store whose keys may have the form `shelf|name`, and whose shelves can be listed."""
+    """A store whose keys may have the form `partition|name`, and whose partitions can be listed."""
 
     def scan(self, prefix: str) -> Iterator[tuple[str, str]]:
         """Keys and texts in order, a page at a time. The prefix reaches at least to the `|`."""
@@ -138,11 +138,11 @@ class Index(Store, Protocol):
     def commit(self, guard: str, expected: str | None, writes: Mapping[str, Write | None]) -> str:
         """All or nothing, if the guard's version is still `expected`. Returns its new one.
 
-        The guard must be among the writes, which are at most MOST_WRITES. None removes an item.
+        The guard must be among the writes, which are at most MAX_WRITES. None removes an item.
         """
 
 
-MOST_WRITES = 100  # DynamoDB
+MAX_WRITES = 100  # DynamoDB
 
 
 class Claims(Protocol):
@@ -194,12 +194,12 @@ class Archive(Protocol):
 
 
 @frozen
-class Size:
-    """Of an Auto Scaling group."""
+class GroupSize:
+    """The capacity of an Auto Scaling group."""
 
     desired: int
-    least: int
-    most: int
+    minimum: int
+    maximum: int
 
 
 class Topic(Protocol):

@@ -22,7 +22,7 @@ def from_ssm(path: str) -> str:
         return _ssm().get_parameter(Name=path)["Parameter"]["Value"]
 
 
-def whole_lists(env: Mapping[str, str], read: Callable[[str], str] = from_ssm) -> dict[str, str]:
+def expand_lists(env: Mapping[str, str], read: Callable[[str], str] = from_ssm) -> dict[str, str]:
     """The variables that are lists, with each path replaced by its entries."""
     return {
         name: ",".join(read(entry) if entry.startswith("/") else entry for entry in text.split(","))

@@ -91,11 +91,14 @@ class DynamoIndex(DynamoStore):
     """For a table with a sort key."""
 
     def scan(self, prefix: str) -> Iterator[tuple[str, str]]:
-        shelf, mark, start = prefix.partition("|")
+        partition, mark, start = prefix.partition("|")
         pages = self.client.get_paginator("query").paginate(
             TableName=self.table,
-            KeyConditionExpression="pk = :shelf AND begins_with(sk, :start)",
-            ExpressionAttributeValues={":shelf": {"S": shelf}, ":start": {"S": mark + start}},
+            KeyConditionExpression="pk = :partition AND begins_with(sk, :start)",
+            ExpressionAttributeValues={
+                ":partition": {"S": partition},
+                ":start": {"S": mark + start},
+            },
             ConsistentRead=True,
             PaginationConfig={"PageSize": PAGE},
         )
@@ -131,8 +134,8 @@ class DynamoIndex(DynamoStore):
         return version
 
     def _key(self, key: str) -> dict[str, Any]:
-        shelf, _, name = key.partition("|")
-        return {"pk": {"S": shelf}, "sk": {"S": f"|{name}"}}  # A sort key cannot be empty.
+        partition, _, name = key.partition("|")
+        return {"pk": {"S": partition}, "sk": {"S": f"|{name}"}}  # A sort key cannot be empty.
 
 
 def _back_off(attempt: int) -> None:

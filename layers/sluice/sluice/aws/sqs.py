@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 BATCH = 10  # SQS
 BATCH_ATTEMPTS = 3
 # One receive is bounded, so that its caller can check the time and its memory between receives.
-HELPING_MESSAGES = 5000
-HELPING_SECONDS = 3.0
+RECEIVE_MESSAGES = 5000
+RECEIVE_SECONDS = 3.0
 RECEIVE_BYTES = 8 * MAX_BYTES
 # Any poll may bring ten of the largest messages, however small the earlier ones were. Reading and
 # parsing such a reply takes about 100 MB, and a function that receives has 1,024.
@@ -34,7 +34,7 @@ Entry = dict[str, Any]
 class SqsQueue:
     client: "SQSClient"
     url: str
-    batch_size: int = HELPING_MESSAGES
+    batch_size: int = RECEIVE_MESSAGES
 
     def depth(self) -> Depth:
         with calling(f"count the messages in {self.url}"):
@@ -84,7 +84,7 @@ class SqsQueue:
         messages = self.poll(wait, visibility_timeout)
         if not messages:
             return messages
-        stop_at = time.monotonic() + HELPING_SECONDS
+        stop_at = time.monotonic() + RECEIVE_SECONDS
         sizes = [_size(messages)]  # A list, as threads can append to it with no lock.
 
         def has_room() -> bool:

@@ -10,7 +10,7 @@ from sluice.inspector.interpret import Letter, interpret, uninterpreted
 from sluice.inspector.letter_index import Entry, LetterIndex, Passes
 from sluice.inspector.ports import Ports
 from sluice.inspector.settings import Settings
-from sluice.ports import MOST_WRITES, CallFailed, Message, Queue
+from sluice.ports import MAX_WRITES, CallFailed, Message, Queue
 from sluice.sqs_limits import MAX_BYTES, STALE_RECEIPT, size_of
 
 HELPING = 500
@@ -152,5 +152,5 @@ class Collector:
 
 def _transactions(letters: list[Letter], passes: dict[str, Passes]) -> Iterator[list[Letter]]:
     writes_each = 3 if passes else 2
-    size = (MOST_WRITES - 1) // writes_each
+    size = (MAX_WRITES - 1) // writes_each
     return (letters[start : start + size] for start in range(0, len(letters), size))

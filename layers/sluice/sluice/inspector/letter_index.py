@@ -19,7 +19,7 @@ from attrs import Factory, evolve, frozen
 from sluice import records
 from sluice.inspector import groups
 from sluice.inspector.groups import Group
-from sluice.ports import MOST_WRITES, Clock, Conflict, Index, Write
+from sluice.ports import MAX_WRITES, Clock, Conflict, Index, Write
 
 KEEP_MARKS_FOR = 15 * 86400  # A queue keeps a repeat for 14 days.
 KEEP_EMPTY_GROUP_FOR = 30 * 86400
@@ -116,8 +116,8 @@ class LetterIndex:
 
     def remove(self, group_id: str, entries: Sequence[Entry], *, returned: bool) -> None:
         """The caller must hold the lease on returns."""
-        for start in range(0, len(entries), MOST_WRITES - 1):
-            some = entries[start : start + MOST_WRITES - 1]
+        for start in range(0, len(entries), MAX_WRITES - 1):
+            some = entries[start : start + MAX_WRITES - 1]
             retries, writes = [each.retries for each in some], dict.fromkeys(e.key for e in some)
             self.change(
                 group_id,

@@ -10,7 +10,7 @@ from attrs import evolve, frozen
 from sluice.incidents import Incidents
 from sluice.lease import Lease
 from sluice.notices import Notice, span
-from sluice.ports import CallFailed, Clock, Depth, Parameters, Size, Store
+from sluice.ports import CallFailed, Clock, Depth, GroupSize, Parameters, Store
 from sluice.records import Record
 from sluice.scaler.settings import Settings
 from sluice.scaler.sizing import Hold, decide
@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 class Group(Protocol):
     @property
     def name(self) -> str: ...
-    def size(self) -> Size: ...
+    def size(self) -> GroupSize: ...
     def resize(self, workers: int) -> None: ...
 
 
@@ -73,18 +73,18 @@ def run(ports: Ports) -> Report:
 
 
 def _notices(
-    group: str, hold: Hold, depth: Depth, size: Size, settings: Settings, now: float
+    group: str, hold: Hold, depth: Depth, size: GroupSize, settings: Settings, now: float
 ) -> dict[str, Notice | None]:
     first, held_for = settings.steps[0][1], now - (hold.trickle_since or now)
     at_most = Notice(
         f"{group} is held back by its maximum",
-        f"The steps call for {hold.wanted} workers, and its maximum is {size.most}. The backlog is "
-        f"{depth.total:,}. Raise the group's maximum, or lower `steps`.",
+        f"The steps call for {hold.wanted} workers, and its maximum is {size.maximum}. "
+        f"The backlog is {depth.total:,}. Raise the group's maximum, or lower `steps`.",
         "warning",
     )
     at_least = Notice(
         f"{group} is held up by its minimum",
-        f"The first step is {first} workers, and its minimum is {size.least}. Lower the group's "
+        f"The first step is {first} workers, and its minimum is {size.minimum}. Lower the group's "
         "minimum, or raise the first of `steps`.",
         "warning",
     )
@@ -97,8 +97,8 @@ def _notices(
         "warning",
     )
     notices = {
-        "maximum": at_most if hold.wanted > size.most else None,
-        "minimum": at_least if first < size.least else None,
+        "maximum": at_most if hold.wanted > size.maximum else None,
+        "minimum": at_least if first < size.minimum else None,
     }
     if hold.trickle_since and hold.empty_since:  # This may be its end, or only a gap in it.
         return notices

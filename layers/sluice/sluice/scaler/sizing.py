@@ -2,7 +2,7 @@
 
 from attrs import frozen
 
-from sluice.ports import Depth, Size
+from sluice.ports import Depth, GroupSize
 from sluice.records import stored
 from sluice.scaler.settings import Settings, Steps
 
@@ -25,11 +25,11 @@ def step_for(backlog: int, steps: Steps) -> int:
     return max([steps[0][1], *(workers for least, workers in steps if backlog >= least)])
 
 
-def within(workers: int, size: Size) -> int:
-    return min(max(workers, size.least), size.most)
+def within(workers: int, size: GroupSize) -> int:
+    return min(max(workers, size.minimum), size.maximum)
 
 
-def decide(hold: Hold, depth: Depth, size: Size, settings: Settings, now: float) -> Hold:
+def decide(hold: Hold, depth: Depth, size: GroupSize, settings: Settings, now: float) -> Hold:
     steps, empty_since = settings.steps, None
     if not (depth.total or depth.delayed):
         # Someone who has just added workers to an idle group is expecting work.

@@ -1,10 +1,10 @@
-"""The worker's loop: take a few messages, keep them hidden, run each, and settle it.
+"""The worker's loop: take a few messages, keep them in flight, and run each one.
 
 An attempt is a receive, as there need be no table. These rules keep a job from losing its attempts
 before it has started:
 
-- The worker takes several messages only while jobs are short, and it can put them back as copies.
-- A job that cannot be put back is run, even after a request to stop.
+- The worker takes several messages only while jobs are short, and it can requeue them as copies.
+- A job that cannot be requeued is run, even after a request to stop.
 - A kill costs each job that waits in the batch a receive. So only a job's first receive may wait.
 """
 
@@ -25,9 +25,9 @@ from sluice.letters import LABEL, first_id
 from sluice.masking import masked_error, masked_lines, masked_text
 from sluice.ports import CallFailed, Claims, Message
 from sluice.settings import seconds as seconds_in
-from sluice.worker.keeper import Keeper
+from sluice.worker.heartbeat import Heartbeat
 from sluice.worker.ports import Ports
-from sluice.worker.put_back import PutBack, copy_of, restored
+from sluice.worker.requeue import Requeuer, copy_of, restored
 
 POLL_SECONDS = 5  # Also the longest that an idle worker takes to stop.
 BATCH_SECONDS = 2.0
@@ -54,7 +54,7 @@ class Policy:
 
 
 def run(ports: Ports, policy: Policy, function: Function, stop: Event) -> None:
-    most, usual_seconds, put_back = 1, 0.0, PutBack(ports.queue)
+    most, usual_seconds, requeuer = 1, 0.0, Requeuer(ports.queue)
     log.info("Working on %s", ports.queue.url)
     while not stop.is_set():
         try:
@@ -67,18 +67,18 @@ def run(ports: Ports, policy: Policy, function: Function, stop: Event) -> None:
         if not (batch := _batch_of(messages)):
             continue
         began = ports.clock.time()
-        with Keeper(ports, put_back, batch, began) as keeper:
+        with Heartbeat(ports, requeuer, batch, began) as heartbeat:
             repeats = [message for message in batch[1:] if message.receives > 1]
-            keeper.put_back(repeats)
+            heartbeat.requeue(repeats)
             for message in batch:
                 if stop.is_set():
-                    keeper.put_back(batch)
-                if keeper.start(message):
+                    heartbeat.requeue(batch)
+                if heartbeat.try_start(message):
                     started_at = ports.clock.time()
-                    _handle(ports, policy, function, message, keeper, stop)
+                    _handle(ports, policy, function, message, heartbeat, stop)
                     usual_seconds = moving_average(usual_seconds, ports.clock.time() - started_at)
         has_receives_to_spare = policy.max_attempts >= LEAST_ATTEMPTS_FOR_BATCHES
-        if has_receives_to_spare and put_back.is_possible and not repeats:
+        if has_receives_to_spare and requeuer.is_possible and not repeats:
             most = batch_size(usual_seconds) if all(map(copy_of, batch)) else 1
     log.info("Stopped")
 
@@ -90,7 +90,7 @@ def _batch_of(messages: list[Message]) -> list[Message]:
 
 
 def moving_average(average: float, took: float) -> float:
-    """It remembers a long job for a while, so that few jobs are taken only to be put back."""
+    """It remembers a long job for a while, so that few jobs are taken only to be requeued."""
     return average + (took - average) * NEWEST_JOB_WEIGHT if average else took
 
 
@@ -99,14 +99,19 @@ def batch_size(each_took: float) -> int:
 
 
 def _handle(
-    ports: Ports, policy: Policy, function: Function, message: Message, keeper: Keeper, stop: Event
+    ports: Ports,
+    policy: Policy,
+    function: Function,
+    message: Message,
+    heartbeat: Heartbeat,
+    stop: Event,
 ) -> None:
     try:
         try:
             if ports.dead_letters and message.receives > policy.max_attempts + SPARE_RECEIVES:
                 raise GiveUp("No worker has seen it to an end. It may kill them.", code="crashed")
-            if not _once(ports, function, _job(message, policy), keeper, stop):
-                keeper.withdraw(message)
+            if not _once(ports, function, _job(message, policy), heartbeat, stop):
+                heartbeat.undo_start(message)
                 return
             seconds = None
         except Failure as failure:
@@ -114,7 +119,7 @@ def _handle(
     except CallFailed as error:
         log.warning("%s stays queued. %s", message.id, masked_error(error))
         seconds = outcomes.deferral(outcomes.Fault(error), message.receives, ports.jitter())
-    keeper.settle(message, None if seconds is None else ports.clock.time() + seconds)
+    heartbeat.finish(message, None if seconds is None else ports.clock.time() + seconds)
 
 
 def _job(message: Message, policy: Policy) -> Job:
@@ -128,7 +133,7 @@ def _job(message: Message, policy: Policy) -> Job:
     )
 
 
-def _once(ports: Ports, function: Function, job: Job, keeper: Keeper, stop: Event) -> bool:
+def _once(ports: Ports, function: Function, job: Job, heartbeat: Heartbeat, stop: Event) -> bool:
     """False: it was asked to stop while it waited to claim the job."""
     if not (claims := ports.claims):
         _call(function, job)
@@ -141,7 +146,7 @@ def _once(ports: Ports, function: Function, job: Job, keeper: Keeper, stop: Even
     if claim == "done":
         return True
     try:
-        with keeper.claiming(key):
+        with heartbeat.extending_claim(key):
             _call(function, job)
     except Failure as failure:
         with cleaning_up(failure, "give up a job's claim"):  # It lapses by itself.

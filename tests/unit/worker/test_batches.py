@@ -10,9 +10,9 @@ import pytest
 from sluice import GiveUp, Retry
 from sluice.letters import DeadLetters, label_of
 from sluice.ports import Attribute, CallFailed, Outgoing
-from sluice.worker import keeper, run
+from sluice.worker import heartbeat, run
 from sluice.worker.ports import Ports
-from sluice.worker.put_back import ORIGINAL
+from sluice.worker.requeue import ORIGINAL
 from tests.support.fakes import FakeClaims
 from tests.support.job_queue import JobQueue
 from tests.support.rig import Intercepted, Killed
@@ -40,8 +40,8 @@ class Stop:
 def heartbeat_on_the_virtual_clock(monkeypatch):
     def start(self):
         def beat():
-            if not self._is_over.is_set():
-                self.tick()
+            if not self._stopped.is_set():
+                self.beat()
                 clock.at(clock.now + 1, beat)
 
         clock = self._ports.clock
@@ -49,7 +49,7 @@ def heartbeat_on_the_virtual_clock(monkeypatch):
         self._thread = SimpleNamespace(join=lambda: None)
         return self
 
-    monkeypatch.setattr(keeper.Keeper, "__enter__", start)
+    monkeypatch.setattr(heartbeat.Heartbeat, "__enter__", start)
 
 
 class Fleet:
@@ -135,7 +135,7 @@ def test_short_jobs_cost_one_receive_and_one_delete_for_ten():
 
 
 @pytest.mark.parametrize("max_receives", [3, 1000])
-def test_a_job_that_was_put_back_keeps_its_key_attributes_age_and_attempts(max_receives):
+def test_a_job_that_was_requeued_keeps_its_key_attributes_age_and_attempts(max_receives):
     def function(job):
         fleet.taking(slow=600)(job)
         if job.body == b"failing":

@@ -9,7 +9,7 @@ import pytest
 from sluice import GiveUp, Retry
 from sluice.letters import LABEL, DeadLetters
 from sluice.ports import Attribute, CallFailed
-from sluice.worker import keeper, run
+from sluice.worker import heartbeat, run
 from sluice.worker.ports import Ports
 from tests.support.job_queue import JobQueue
 from tests.support.timeline import Timeline
@@ -39,7 +39,7 @@ def give_up(job):
 
 
 def test_visibility_is_extended_up_to_twelve_hours_and_no_further():
-    hours = [keeper.extension(0, each * 3600, 7200) for each in (0, 11, 12)]
+    hours = [heartbeat.allowed_timeout(0, each * 3600, 7200) for each in (0, 11, 12)]
     assert hours == [7200, 3590, 0]
 
 

@@ -1,7 +1,7 @@
-"""Puts back jobs that were received and not started, without spending one of their attempts.
+"""Requeues jobs that were received but not started, without using up one of their attempts.
 
-SQS counts every receive towards `maxReceiveCount`, and nothing takes one back. So a job is put back
-as a new message, with one more attribute that carries its id, its age and its attempts so far.
+SQS counts every receive towards `maxReceiveCount`, and the count cannot be lowered. So the job is
+sent again as a new message, with an extra attribute that holds its id, age and attempts so far.
 """
 
 import logging
@@ -16,7 +16,8 @@ from sluice.ports import Attribute, CallFailed, Message, Outgoing, Queue, Sluice
 from sluice.sqs_limits import fits
 
 ORIGINAL = "sluice.put-back"
-_ABOUT_ONE_MESSAGE = ("InvalidParameterValue", "InvalidMessageContents", "BatchRequestTooLong")
+# These errors are about one message, so the next message may still be accepted.
+_MESSAGE_ERRORS = ("InvalidParameterValue", "InvalidMessageContents", "BatchRequestTooLong")
 
 log = logging.getLogger(__name__)
 
@@ -29,20 +30,20 @@ class Original:
     attempts: int
 
     @property
-    def is_sound(self) -> bool:
-        """Any sender can set the attribute."""
+    def is_valid(self) -> bool:
+        """Any sender can set the attribute, so its content is not trusted."""
         has_id = bool(re.fullmatch(r"[!-~]{1,100}", self.message_id))
         return has_id and 0 <= self.sent_at < 1e11 and 0 <= self.attempts < 1e6
 
 
 def restored(message: Message) -> Message:
-    """The message as it would be if it had never been put back. Only its receipt is the copy's."""
+    """Gives a requeued copy its original id, age and attempts. It keeps the copy's receipt."""
     attributes = dict(message.attributes)
     try:
         original = records.loads(str(attributes.pop(ORIGINAL).value), Original)
     except (KeyError, SluiceError):
         return message
-    if not original.is_sound:
+    if not original.is_valid:
         return message
     return evolve(
         message,
@@ -54,7 +55,7 @@ def restored(message: Message) -> Message:
 
 
 def copy_of(message: Message) -> Outgoing | None:
-    """None if the message has no room for the attribute."""
+    """Returns the copy to send, or None if the message has no room for the extra attribute."""
     original = Original(message.id, message.sent_at, message.receives - 1)
     attributes = {**message.attributes, ORIGINAL: Attribute("String", records.dumps(original))}
     if ORIGINAL in message.attributes or not fits(message.body, attributes):
@@ -63,17 +64,17 @@ def copy_of(message: Message) -> Outgoing | None:
 
 
 @define
-class PutBack:
+class Requeuer:
     _queue: Queue
     _is_denied: bool = False
 
     @property
     def is_possible(self) -> bool:
-        """On FIFO, a copy would lose its place in its group."""
+        """A FIFO job is never requeued, because its copy would lose its place in the group."""
         return not (self._is_denied or is_fifo(self._queue))
 
-    def send(self, messages: Sequence[Message]) -> list[Message]:
-        """Returns those whose copies are queued. The caller deletes them, and keeps the others."""
+    def send_copies(self, messages: Sequence[Message]) -> list[Message]:
+        """Returns the messages that were copied. The caller must delete those."""
         if not self.is_possible:
             return []
         queued = []
@@ -81,16 +82,16 @@ class PutBack:
             if not (copy := copy_of(message)):
                 continue
             try:
-                # Singly, as a batch that fails does not say which of its copies were queued.
+                # Copies are sent one by one: a failed `send_many` does not say which were queued.
                 self._queue.send_many([copy])
                 queued.append(message)
             except CallFailed as error:
-                log.warning("Could not put a job back. %s", masked_error(error))
+                log.warning("Could not requeue a job. %s", masked_error(error))
                 if "Denied" in error.code:
                     self._is_denied = True
                     log.warning(
-                        "Until it may send to its queue, the worker takes one job at a time."
+                        "The worker may not send to its queue, so it now takes one job at a time."
                     )
-                if not error.code.endswith(_ABOUT_ONE_MESSAGE):
+                if not error.code.endswith(_MESSAGE_ERRORS):
                     break  # The rest would fail too, and the heartbeat waits for these calls.
         return queued
