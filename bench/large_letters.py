@@ -16,8 +16,7 @@ from bench.table import print_table
 from functions.invalidator.handler import connect
 from sluice.aws.sqs import BATCH, MAX_POLLS_IN_FLIGHT
 from sluice.incidents import Incidents
-from sluice.inspector import sample
-from sluice.inspector.letter_index import LetterIndex
+from sluice.inspector import sample, status
 from sluice.inspector.run import run
 from sluice.inspector.wiring import ports_for
 from sluice.invalidator.run import run as run_invalidator
@@ -63,14 +62,14 @@ def collecting(letters: int) -> float:
     ports = ports_for(boto3.Session(), os.environ)
     incidents = Incidents(ports.index, Admins(FakeTopic(), "bench"), time)
     run(evolve(ports, parameters=FakeParameters(), incidents=incidents), time.time() + 900)
-    assert sum(group.count for group in LetterIndex(ports.index, time).all_groups()) == letters
+    assert sum(group.count for group in status.read(ports.index).all_groups) == letters
     return 0
 
 
 def peeking(letters: int) -> float:
     ports = ports_for(boto3.Session(), os.environ)
     arn = ports.scope.collected[0]
-    found = sample.look(ports.targets.queue(arn, letters), arn, letters, 120)
+    found = sample.peek(ports.targets.queue(arn, letters), arn, letters, 120)
     assert sum(group.count for group in found) == letters
     return 0
 

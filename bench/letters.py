@@ -14,7 +14,7 @@ from attrs import evolve
 from bench.draining import measure, print_results
 from bench.slow_sqs import SlowSqs
 from sluice.incidents import Incidents
-from sluice.inspector.letter_index import LetterIndex
+from sluice.inspector import status
 from sluice.inspector.run import run
 from sluice.inspector.wiring import ports_for
 from sluice.notices import Admins
@@ -83,7 +83,7 @@ def inspector(letters: int) -> float:
     began = time.monotonic()
     run(ports, time.time() + 300)
     seconds = time.monotonic() - began
-    counts = [group.count for group in LetterIndex(ports.index, time).all_groups()]
+    counts = [group.count for group in status.read(ports.index).all_groups]
     assert (counts, len(topic.published)) == ([letters // 5] * 5, 1)
     return seconds
 

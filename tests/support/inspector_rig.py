@@ -1,9 +1,10 @@
 """The real inspector, wired to fakes."""
 
 from sluice.incidents import Incidents
-from sluice.inspector.letter_index import LetterIndex
-from sluice.inspector.ports import Ports, Scope
+from sluice.inspector import status
+from sluice.inspector.ports import Ports
 from sluice.inspector.run import run
+from sluice.inspector.scope import Scope
 from sluice.notices import Admins
 from sluice.ports import CallFailed
 from tests.support import fakes
@@ -85,7 +86,7 @@ class InspectorRig:
 
     @property
     def groups(self):
-        return [group for group in LetterIndex(self.index, self.clock).all_groups() if group.count]
+        return [group for group in status.read(self.index).all_groups if group.count]
 
     @property
     def counts(self):

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from sluice.aws.arn_lists import expand_lists
-from sluice.inspector.ports import Scope
+from sluice.inspector.scope import Scope
 from tests.support.samples import PROJECT
 from tests.support.template import ACCOUNT, PARTITION, REGION, RESOURCES, TEMPLATE, resolved
 

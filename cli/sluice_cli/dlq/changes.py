@@ -8,10 +8,10 @@ from itertools import islice
 from pathlib import Path
 
 from sluice import arns
-from sluice.inspector import archive, policy
-from sluice.inspector.groups import Group
-from sluice.inspector.letter_index import Entry
-from sluice.inspector.retry import LEASE_LASTS, Edit, Sender, Unsendable, take_lease
+from sluice.inspector import policy
+from sluice.inspector.outgoing import Edit
+from sluice.inspector.retry import LEASE_SECONDS, Sender, Unsendable, take_lease
+from sluice.inspector.state import Entry, Group, archive_key
 from sluice.lease import Lease
 from sluice.ports import MAX_WRITES, CallFailed, SluiceError
 from sluice_cli.dlq import exports
@@ -45,7 +45,14 @@ def retry(
     sent, total = 0, sum(counts[id_] for id_ in targets)
     if targets and not dry_run:
         with _lease(office) as lease, progress_bar("Retrying", total) as advance:
-            sender = Sender(office.ports, office.catalogue, lease, rate)
+            sender = Sender(
+                office.catalogue,
+                office.ports.archive,
+                office.ports.targets,
+                office.ports.clock,
+                lease,
+                rate,
+            )
             chosen = {id_: groups[id_] for id_ in targets}
             letters = _edits(office, edited, chosen) if edited else _as_they_are(office, chosen)
             for entry, edit in letters:
@@ -54,7 +61,7 @@ def retry(
                     continue
                 group, target = groups[entry.group], targets[entry.group]
                 try:
-                    sent += sender.send(entry, group, target, counts=False, edit=edit)
+                    sent += sender.send(entry, group, target, is_automatic=False, edit=edit)
                 except Unsendable as error:
                     refusals.append(str(error))
                 except CallFailed as error:  # The rest of its group stays behind it, in order.
@@ -81,8 +88,8 @@ def discard(office: Office, typed: str, *, ask: bool, as_json: bool) -> None:
         entries = (e for e in office.catalogue.entries([group]) if e.collected_at <= began)
         while some := list(islice(entries, MAX_WRITES - 1)):
             lease.renew()
-            office.ports.archive.delete_many([archive.key_of(entry.letter) for entry in some])
-            office.catalogue.remove(group.id, some, returned=False)
+            office.ports.archive.delete_many([archive_key(entry.letter) for entry in some])
+            office.catalogue.remove(group.id, some, retried=False)
             gone += len(some)
             advance(len(some))
     print(json.dumps({"discarded": gone}) if as_json else f"Discarded {counted(gone, 'letter')}.")
@@ -95,8 +102,8 @@ def _targets(
     settings, scope = office.settings(), office.ports.scope
     named, targets, refusals = to and office.find_target(to), {}, []
     for group in groups:
-        target = named or policy.verdict(group, settings, scope).target
-        if not (group.kind.has_payload or is_edited):
+        target = named or policy.decide(group, settings, scope).target
+        if not (group.signature.has_payload or is_edited):
             refusals.append(f"The letters of {group.id} do not hold what was sent.")
         elif not target:
             refusals.append(f"The letters of {group.id} name no target: give one with --to.")
@@ -122,9 +129,9 @@ def _edits(
 
 def _lease(office: Office) -> Lease:
     clock = office.ports.clock
-    give_up_at = clock.time() + 2 * LEASE_LASTS
+    give_up_at = clock.time() + 2 * LEASE_SECONDS
     with err.status("Waiting for the inspector, or another command, to finish with the letters"):
-        while not (lease := take_lease(office.ports)):
+        while not (lease := take_lease(office.ports.index, office.ports.clock)):
             if clock.time() > give_up_at:
                 raise SluiceError("Another command is retrying or discarding letters. Try later.")
             clock.sleep(1)
@@ -132,7 +139,7 @@ def _lease(office: Office) -> Lease:
 
 
 def _is_confirmed(group: Group) -> bool:
-    source = arns.name_of(group.kind.source)
+    source = arns.name_of(group.signature.source)
     say(f"{counted(group.count, 'letter')} from {source}: {group.cause or group.sample}", to=err)
     err.print("Delete them for good? [y/N] ", end="")
     return sys.stdin.readline().strip().lower() in ("y", "yes")

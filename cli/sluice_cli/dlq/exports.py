@@ -9,11 +9,9 @@ from pathlib import Path
 
 from attrs import frozen
 
-from sluice.inspector.archive import DISPLACED
-from sluice.inspector.groups import Group
 from sluice.inspector.interpret import interpret
-from sluice.inspector.letter_index import Entry
-from sluice.inspector.retry import Edit
+from sluice.inspector.outgoing import Edit
+from sluice.inspector.state import ORIGINAL_LABEL, Entry, Group
 from sluice.letters import LABEL, attributes_as_json, attributes_from_json
 from sluice.ports import SluiceError
 from sluice.processor import rows
@@ -62,7 +60,7 @@ def read(path: Path) -> Iterator[Edited]:
 def _line(office: Office, group: Group, entry: Entry) -> str | None:
     if not (message := office.letter(entry)):
         return None
-    reading = interpret(message, group.kind.queue).reading
+    reading = interpret(message, group.signature.queue).envelope
     fields: dict[str, object] = {
         "id": entry.key,
         "cause": reading.cause,
@@ -87,7 +85,9 @@ def _edited(row: rows.Row) -> Edited:
         attributes = attributes_from_json(fields.get("attributes", {}))
         group = Entry.group_in(key)
         # A retry drops a label that has no room, and gives a displaced attribute its name back.
-        needed = {LABEL if n == DISPLACED else n: a for n, a in attributes.items() if n != LABEL}
+        needed = {
+            LABEL if n == ORIGINAL_LABEL else n: a for n, a in attributes.items() if n != LABEL
+        }
         fitting = [body for body in bodies if fits(body, needed)]
     except (AttributeError, KeyError, RecursionError, TypeError, ValueError):
         raise ValueError(

@@ -6,11 +6,11 @@ from typing import Self
 from attrs import frozen
 
 from sluice.aws.queues import arn_of
-from sluice.inspector import archive
-from sluice.inspector.groups import Group
-from sluice.inspector.letter_index import Entry, LetterIndex
+from sluice.inspector import archive, status
+from sluice.inspector.letter_index import LetterIndex
 from sluice.inspector.ports import Ports
 from sluice.inspector.settings import Settings
+from sluice.inspector.state import Entry, Group
 from sluice.inspector.wiring import ports_for
 from sluice.ports import Message, SluiceError
 from sluice.settings import BadSetting, load
@@ -42,18 +42,20 @@ class Office:
     def letter(self, entry: Entry) -> Message | None:
         try:
             return archive.fetch(self.ports.archive, entry.letter)
-        except archive.Gone as error:
+        except archive.NotInArchive as error:
             say(str(error), to=err)
             return None
 
     def groups(self) -> list[Group]:
-        return [group for group in self.catalogue.all_groups() if group.count]
+        return [group for group in status.read(self.ports.index).all_groups if group.count]
 
     def group(self, typed: str) -> Group:
         """An emptied group is found too, so that a command can be run again."""
         start = typed.strip().lower()
         found = [
-            each for each in self.catalogue.all_groups() if start and each.id.startswith(start)
+            each
+            for each in status.read(self.ports.index).all_groups
+            if start and each.id.startswith(start)
         ]
         if len(found) != 1:
             which = "Several groups start with" if found else "There is no group"

@@ -11,10 +11,10 @@ from sluice import arns
 from sluice.aws.calls import CONFIG, calling
 from sluice.aws.queues import arn_of
 from sluice.aws.targets import Queues
-from sluice.inspector import archive, digest, sample
-from sluice.inspector.groups import Group, shown
+from sluice.inspector import digest, sample
+from sluice.inspector.grouping import masked_or_hidden
 from sluice.inspector.interpret import interpret
-from sluice.inspector.letter_index import Entry
+from sluice.inspector.state import Entry, Group, archive_key
 from sluice.masking import masked_body, masked_text
 from sluice.ports import Message
 from sluice_cli.dlq.office import Office
@@ -67,7 +67,7 @@ def peek(session: Session, typed: str, limit: int, *, as_json: bool) -> None:
         to=err,
     )
     with err.status("Looking") as status:
-        found = sample.look(
+        found = sample.peek(
             queue, arn, limit, PEEK_HIDES_FOR, lambda n: status.update(f"Looked at {n:,}")
         )
     if as_json:
@@ -85,19 +85,19 @@ def _facts(group: Group) -> dict[str, Any]:
     return {
         "id": group.id,
         "count": group.count,
-        "queue": group.kind.queue,
-        "source": group.kind.source,
+        "queue": group.signature.queue,
+        "source": group.signature.source,
         "cause": group.cause,
-        "transient": group.kind.is_transient,
+        "transient": group.signature.is_transient,
         "first_seen": datetime.fromtimestamp(group.first_seen, UTC).isoformat(),
         "last_seen": datetime.fromtimestamp(group.last_seen, UTC).isoformat(),
         "sample": group.sample,
-        "returned": group.returned,
+        "returned": group.retried,
     }
 
 
 def _print(group: Group, action: str = "") -> None:
-    source = arns.name_of(group.kind.source)
+    source = arns.name_of(group.signature.source)
     say(f"{group.id}  {counted(group.count, 'letter')} from {source}", "bold")
     for line in [*digest.facts(group), *([f"Sluice: {action}"] if action else [])]:
         say(f"  {line}")
@@ -106,10 +106,10 @@ def _print(group: Group, action: str = "") -> None:
 
 def _letter(office: Office, group: Group, entry: Entry, message: Message) -> dict[str, Any]:
     vault = office.ports.archive
-    reading = interpret(message, group.kind.queue).reading
+    reading = interpret(message, group.signature.queue).envelope
     return {
-        "archive": f"s3://{vault.name}/{archive.key_of(entry.letter)}",
+        "archive": f"s3://{vault.name}/{archive_key(entry.letter)}",
         "retries": entry.retries,
-        "cause": shown(masked_text, reading.cause, SHOWN),
-        "body": shown(masked_body, reading.payload or message.body, SHOWN),
+        "cause": masked_or_hidden(masked_text, reading.cause, SHOWN),
+        "body": masked_or_hidden(masked_body, reading.payload or message.body, SHOWN),
     }

@@ -9,8 +9,9 @@ from sluice.aws.calls import CONFIG
 from sluice.aws.dynamodb import DynamoStore
 from sluice.aws.sns import SnsTopic
 from sluice.notices import ABOUT_NOTIFIER, Admins, Notice
-from sluice.notifier.run import channels_of
+from sluice.notifier.routing import channels_of
 from sluice.notifier.settings import Settings
+from sluice.notifier.status import accepted_by
 from sluice.settings import BadSetting, load
 from sluice_cli import config
 from sluice_cli.doctor.findings import Finding, Findings
@@ -66,18 +67,19 @@ def send_test(stack: Stack) -> Findings:
     channels = channels_of(load(Settings, config.parameters_of(stack, "notifier")), "critical")
 
     message_id, give_up_at = admins.notify(notice, incident), time.monotonic() + WAIT_SECONDS
-    waiting = {channel.mark_for(message_id): channel for channel in channels}
+    waiting = list(channels)
     say("Published a test notice. Look for it in your email too.", to=err)
     try:
         while waiting and time.monotonic() < give_up_at:
             time.sleep(1)
-            for mark in store.load_many(list(waiting)):
-                say(f"{waiting.pop(mark).name} took it.", to=err)
+            for channel in accepted_by(store, waiting, message_id):
+                waiting.remove(channel)
+                say(f"{channel.name} took it.", to=err)
     finally:
         admins.notify(
             Notice("Resolved: A test notice", "No action is needed."), incident, resolved=True
         )
-    for channel in waiting.values():
+    for channel in waiting:
         yield Finding(
             f"{channel.name} did not take the test notice.",
             "Check its URL. If you set it in the last minute, try again.",

@@ -110,7 +110,7 @@ def test_timeouts_are_retried_three_times_though_the_groups_have_overflowed(over
             rig.fail(f"{name} timed out", payload=str(number))
         rig.round()
     assert sorted(rig.invoked) == sorted([(function_arn("resize"), str(n)) for n in range(20)] * 3)
-    [shared] = [group for group in rig.groups if group.kind.is_transient]
+    [shared] = [group for group in rig.groups if group.signature.is_transient]
     assert shared.by_retries == {3: 20}
 
 

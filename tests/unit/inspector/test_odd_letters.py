@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sluice.inspector import collect, groups, nesting, shapes
+from sluice.inspector import collect, envelopes, grouping, nesting
 from sluice.inspector.interpret import interpret
 from sluice.letters import LABEL, Cause, Label, archived_form, as_attribute
 from sluice.ports import Attribute, CallFailed, Message, SluiceError
@@ -51,7 +51,7 @@ def test_a_letter_reads_the_same_at_every_depth_around_the_parsers_limit():
     limit, ids = sys.getrecursionlimit(), set()
     for depth in range(limit - 90, limit + 5):
         body = destination_letter("A", nested(depth))
-        ids.add(interpret(Message("id", "", body, 0), queue_arn("dlq")).kind.id)
+        ids.add(interpret(Message("id", "", body, 0), queue_arn("dlq")).signature.id)
     assert len(ids) == 1
 
 
@@ -129,7 +129,7 @@ def raise_on_poison(monkeypatch, module, name):
 
 
 @pytest.mark.parametrize(
-    ("module", "name"), [(shapes, "read"), (groups, "kind_of"), (groups, "masked_body")]
+    ("module", "name"), [(envelopes, "read"), (grouping, "signature_of"), (grouping, "masked_body")]
 )
 def test_whatever_raises_the_letter_is_kept_as_it_is(module, name, monkeypatch, dlq, caplog):
     raise_on_poison(monkeypatch, module, name)
@@ -153,7 +153,7 @@ def test_a_stored_letter_that_cannot_be_sent_stays_and_the_rest_go_past_it(monke
         rig.clock.sleep(1)
         rig.fail("Timed out", payload=payload)
     rig.round()
-    raise_on_poison(monkeypatch, shapes, "read")
+    raise_on_poison(monkeypatch, envelopes, "read")
     with pytest.raises(SluiceError, match="holds nothing that resize could take"):
         dlq(rig, "retry", "--all")
     assert ([payload for _, payload in rig.invoked], rig.counts) == (["1", "2"], [1])
@@ -300,7 +300,9 @@ def test_a_large_body_that_was_edited_as_json_is_sent_without_escapes(dlq, tmp_p
 def test_long_unbroken_text_is_grouped_in_one_pass():
     """If the time were quadratic, this would take many minutes."""
     kinds = {
-        groups.kind_of(Message("id", "", "", 0), shapes.Reading("x", "", "", cause=text), "").id
+        grouping.signature_of(
+            Message("id", "", "", 0), envelopes.Envelope("x", "", "", cause=text), ""
+        ).id
         for text in ("x" * 200_000, "x" * 300)
     }
     assert len(kinds) == 1
@@ -309,7 +311,9 @@ def test_long_unbroken_text_is_grouped_in_one_pass():
 def test_a_body_with_many_long_keys_is_grouped_by_their_first_characters():
     def kind(length):
         body = json.dumps({"k" * length + f" {number}": 1 for number in range(1000)})
-        return groups.kind_of(Message("id", "", body, 0), shapes.Reading("x", "", ""), "").id
+        return grouping.signature_of(
+            Message("id", "", body, 0), envelopes.Envelope("x", "", ""), ""
+        ).id
 
     assert kind(300) == kind(1000) != kind(100)
 

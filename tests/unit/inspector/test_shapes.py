@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sluice.inspector import groups, shapes
+from sluice.inspector import envelopes, grouping
 from sluice.letters import LABEL
 from sluice.masking import masked_body, masked_text
 from sluice.ports import Message
@@ -78,9 +78,9 @@ def message(body, system=None, **attributes):
     ],
 )
 def test_each_shape(letter, expected):
-    r = shapes.read(letter, DLQ)
+    r = envelopes.read(letter, DLQ)
     assert (
-        r.shape,
+        r.type,
         r.source,
         r.payload,
         list(r.attributes),
@@ -102,12 +102,14 @@ documents = st.recursive(
 @given(documents)
 def test_whatever_a_body_holds_it_is_read_and_grouped(document):
     letter = message(json.dumps(document))
-    reading = shapes.read(letter, DLQ)
-    assert groups.start(groups.kind_of(letter, reading, DLQ), letter, reading).sample.isprintable()
+    reading = envelopes.read(letter, DLQ)
+    assert grouping.start(
+        grouping.signature_of(letter, reading, DLQ), letter, reading
+    ).sample.isprintable()
 
 
 def group_of(letter):
-    return groups.kind_of(letter, shapes.read(letter, DLQ), DLQ).id
+    return grouping.signature_of(letter, envelopes.read(letter, DLQ), DLQ).id
 
 
 @pytest.mark.parametrize(

@@ -3,9 +3,10 @@
 import json
 import re
 
-from attrs import evolve, frozen
+from attrs import evolve
 
 from sluice import records
+from sluice.inspector.state import ORIGINAL_LABEL, ArchivedLetter, archive_key
 from sluice.letters import (
     LABEL,
     OVERFLOW,
@@ -16,40 +17,22 @@ from sluice.letters import (
 )
 from sluice.ports import Archive, Message, SluiceError
 
-DISPLACED = f"{LABEL}.original"
 
-
-class Gone(SluiceError):
+class NotInArchive(SluiceError):
     """A discard was interrupted, or someone deleted the object."""
-
-
-@records.stored("archived-letter")
-@frozen
-class Archived:
-    queue: str
-    message_id: str
-    sent_at: float
-    collected_at: float
-    body: str
-    attributes: dict[str, dict[str, str]]
-    system: dict[str, str]
-
-
-def key_of(letter_id: str) -> str:
-    return f"letters/{letter_id}.json"
 
 
 def text_of(message: Message, queue: str, now: float) -> str:
     attributes, system = attributes_as_json(message.attributes), dict(message.system)
     return records.dumps(
-        Archived(queue, message.id, message.sent_at, now, message.body, attributes, system)
+        ArchivedLetter(queue, message.id, message.sent_at, now, message.body, attributes, system)
     )
 
 
 def fetch(vault: Archive, letter_id: str) -> Message:
-    if (text := vault.get(key_of(letter_id))) is None:
-        raise Gone(f"s3://{vault.name}/{key_of(letter_id)} has been deleted.")
-    found = records.loads(text, Archived)
+    if (text := vault.get(archive_key(letter_id))) is None:
+        raise NotInArchive(f"s3://{vault.name}/{archive_key(letter_id)} has been deleted.")
+    found = records.loads(text, ArchivedLetter)
     return Message(
         found.message_id,
         "",
@@ -78,6 +61,6 @@ def made_whole(vault: Archive, message: Message) -> Message:
     stored = json.loads(text)
     attributes = attributes_from_json(stored["attributes"])
     if LABEL in attributes and not label_of(evolve(message, attributes=attributes)):
-        attributes[DISPLACED] = attributes[LABEL]
+        attributes[ORIGINAL_LABEL] = attributes[LABEL]
     attributes |= as_attribute(evolve(label, stored_at=None))
     return evolve(message, body=stored["body"], attributes=attributes)

@@ -4,12 +4,12 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
-from sluice.inspector import archive, groups, identity, policy, retry
-from sluice.inspector.groups import Kind
+from sluice.inspector import archive, grouping, identity, outgoing, policy, status
 from sluice.inspector.interpret import Letter, interpret, uninterpreted
-from sluice.inspector.letter_index import Entry, LetterIndex, Passes
+from sluice.inspector.letter_index import LetterIndex
 from sluice.inspector.ports import Ports
 from sluice.inspector.settings import Settings
+from sluice.inspector.state import UNSENDABLE, Entry, RetryCounts, Signature, archive_key
 from sluice.ports import MAX_WRITES, CallFailed, Message, Queue
 from sluice.sqs_limits import MAX_BYTES, STALE_RECEIPT, size_of
 
@@ -98,7 +98,7 @@ class Collector:
         now = ports.clock.time()
         self._keep_lease()
         ports.archive.put_many(
-            {archive.key_of(each.id): archive.text_of(each.message, arn, now) for each in new}
+            {archive_key(each.id): archive.text_of(each.message, arn, now) for each in new}
         )
         self._index(new, now)
 
@@ -108,49 +108,51 @@ class Collector:
         for letter in letters:
             by_kind[self._kind(letter)].append(letter)
         for kind, members in by_kind.items():
-            fresh = groups.start(kind, members[0].message, members[0].reading)
-            verdict = policy.verdict(fresh, self._settings, self._ports.scope)
+            fresh = grouping.start(kind, members[0].message, members[0].envelope)
+            verdict = policy.decide(fresh, self._settings, self._ports.scope)
             for some in _transactions(members, passes):
                 entries, left = [], {}
                 for letter in some:
                     retries, name = 0, letter.fingerprint
                     if name in passes:
                         retries, passes[name] = identity.take_pass(
-                            passes[name], letter.reading, now
+                            passes[name], letter.envelope, now
                         )
                         left[name] = passes[name]
                     # Judged while it is in hand, so that no retry has to read it from S3.
-                    if not (verdict.why_kept or retry.is_sendable(letter, verdict.target)):
-                        retries = groups.UNSENDABLE
+                    if not (verdict.why_kept or outgoing.is_sendable(letter, verdict.target)):
+                        retries = UNSENDABLE
                     entries.append(Entry(kind.id, letter.id, retries, letter.order, now))
                 self._keep_lease()
                 self._catalogue.add(fresh, entries, [each.message.sent_at for each in some], left)
 
-    def _kind(self, letter: Letter) -> Kind:
+    def _kind(self, letter: Letter) -> Signature:
         if self._open_groups is None:
-            self._open_groups = {group.id for group in self._catalogue.all_groups() if group.count}
+            self._open_groups = {
+                group.id for group in status.read(self._ports.index).all_groups if group.count
+            }
         known = self._open_groups
         fitting = (
             kind for kind, most in self._choices(letter) if kind.id in known or len(known) < most
         )
-        kind = next(fitting, groups.remainder(letter.kind.queue, letter.kind.queue))
+        kind = next(fitting, grouping.remainder(letter.signature.queue, letter.signature.queue))
         known.add(kind.id)
         return kind
 
-    def _choices(self, letter: Letter) -> Iterator[tuple[Kind, int]]:
+    def _choices(self, letter: Letter) -> Iterator[tuple[Signature, int]]:
         """The best first, each with the number of groups at which it cannot be started."""
-        kind, settings = letter.kind, self._settings
+        kind, settings = letter.signature, self._settings
         yield kind, MAX_GROUPS
-        alone = groups.start(kind, letter.message, letter.reading)
+        alone = grouping.start(kind, letter.message, letter.envelope)
         # Other letters' causes must not cost this one its retries.
-        if kind.is_transient or not policy.verdict(alone, settings, self._ports.scope).why_kept:
-            shared = groups.retryable_remainder(kind, policy.rule_for(alone, settings))
+        if kind.is_transient or not policy.decide(alone, settings, self._ports.scope).why_kept:
+            shared = grouping.retryable_remainder(kind, policy.rule_for(alone, settings))
             yield shared, MAX_GROUPS + MAX_RETRYABLE_REMAINDERS
         else:
-            yield groups.remainder(kind.queue, kind.source), MAX_GROUPS + MAX_REMAINDERS
+            yield grouping.remainder(kind.queue, kind.source), MAX_GROUPS + MAX_REMAINDERS
 
 
-def _transactions(letters: list[Letter], passes: dict[str, Passes]) -> Iterator[list[Letter]]:
+def _transactions(letters: list[Letter], passes: dict[str, RetryCounts]) -> Iterator[list[Letter]]:
     writes_each = 3 if passes else 2
     size = (MAX_WRITES - 1) // writes_each
     return (letters[start : start + size] for start in range(0, len(letters), size))

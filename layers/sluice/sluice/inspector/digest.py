@@ -4,10 +4,10 @@ from datetime import UTC, datetime
 
 from sluice import arns
 from sluice.inspector import policy
-from sluice.inspector.groups import Group
-from sluice.inspector.ports import Scope
 from sluice.inspector.sample import Sample
+from sluice.inspector.scope import Scope
 from sluice.inspector.settings import Settings
+from sluice.inspector.state import Group
 from sluice.notices import Notice
 
 MOST_SHOWN = 10
@@ -30,7 +30,7 @@ def compose(
         last = f"`sluice dlq list {options}` shows every collected group: these and {more:,} more"
         sections.append(last)
     count = sum(map(_size, collected)) + sum(s.afterwards.depth for s in samples)
-    sources = {g.kind.source for g in collected} | {sample.queue for sample in samples}
+    sources = {g.signature.source for g in collected} | {sample.queue for sample in samples}
     where = arns.name_of(min(sources)) if len(sources) == 1 else f"{len(sources)} sources"
     title = f"{_letters(count)} from {where}{', some about to expire' if expiring else ''}"
     return Notice(" ".join(title.split()), "\n\n".join(sections), "warning")
@@ -38,7 +38,7 @@ def compose(
 
 def action(group: Group, settings: Settings, scope: Scope) -> str:
     """What Sluice does with a collected group."""
-    verdict = policy.verdict(group, settings, scope)
+    verdict = policy.decide(group, settings, scope)
     if verdict.why_kept:
         return f"Archived, and not retried: {verdict.why_kept}."
     limit = f"{settings.max_retries} time{'' if settings.max_retries == 1 else 's'}"
@@ -52,7 +52,7 @@ def action(group: Group, settings: Settings, scope: Scope) -> str:
 
 
 def facts(group: Group) -> list[str]:
-    others = " (and other causes, as there are too many groups)" * group.kind.has_other_causes
+    others = " (and other causes, as there are too many groups)" * group.signature.has_other_causes
     return [
         f"Cause:  {group.cause or NO_CAUSE}{others}",
         f"Since:  {_when(group.first_seen)}, and last at {_when(group.last_seen)}",
@@ -65,24 +65,26 @@ def _when(at: float) -> str:
 
 
 def _held(group: Group, settings: Settings, scope: Scope, options: str) -> str:
-    verdict = policy.verdict(group, settings, scope)
+    verdict = policy.decide(group, settings, scope)
     show = f"sluice dlq show {group.id} {options}"
     are_kept = verdict.why_kept or group.unsendable or policy.out_of_retries(group, settings)
     if not (group.count and are_kept):
         steps = [f"Next:   Nothing. To look: {show}"]
-    elif not group.kind.has_payload:
+    elif not group.signature.has_payload:
         steps = [f"Next:   {show}"]
     else:
         to = "" if scope.may_send_to(verdict.target) else f" --to {verdict.target or 'ARN'}"
         steps = [f"Next:   {show}", f"Once fixed: sluice dlq retry {group.id}{to} {options}"]
-    head = f"{_letters(_size(group))} from {arns.name_of(group.kind.source)} (group {group.id})"
+    head = (
+        f"{_letters(_size(group))} from {arns.name_of(group.signature.source)} (group {group.id})"
+    )
     done = action(group, settings, scope) if group.count else "They have all been sent back."
     return _section(head, group, [f"Sluice: {done}", *steps])
 
 
 def _size(group: Group) -> int:
     """Its letters may all have gone back while the digest waited."""
-    return group.count or group.returned
+    return group.count or group.retried
 
 
 def _of_sample(sample: Sample) -> list[str]:
@@ -103,7 +105,7 @@ def _in_brief(sample: Sample) -> str:
 def _sampled(group: Group, sample: Sample) -> str:
     head = (
         f"{group.count:,} in a sample of {sample.size:,} came from "
-        f"{arns.name_of(group.kind.source)}. {arns.name_of(sample.queue)} holds about "
+        f"{arns.name_of(group.signature.source)}. {arns.name_of(sample.queue)} holds about "
         f"{_letters(sample.afterwards.depth)}."
     )
     return _section(head, group, ["Sluice: Left them in the queue.", f"Next:   {_peek(sample)}"])

@@ -8,9 +8,9 @@ import logging
 
 from attrs import frozen
 
-from sluice.inspector import groups, identity, shapes
-from sluice.inspector.groups import Kind
-from sluice.inspector.shapes import Reading
+from sluice.inspector import envelopes, grouping, identity
+from sluice.inspector.envelopes import Envelope
+from sluice.inspector.state import Signature
 from sluice.ports import Message
 
 UNINTERPRETED = "uninterpreted"
@@ -21,8 +21,8 @@ log = logging.getLogger(__name__)
 @frozen
 class Letter:
     message: Message
-    reading: Reading
-    kind: Kind
+    envelope: Envelope
+    signature: Signature
     id: str
     fingerprint: str
     order: str
@@ -31,8 +31,8 @@ class Letter:
 def interpret(message: Message, queue: str) -> Letter:
     """`queue` is the ARN of the dead-letter queue."""
     try:
-        reading = shapes.read(message, queue)
-        return _letter(message, reading, groups.kind_of(message, reading, queue))
+        reading = envelopes.read(message, queue)
+        return _letter(message, reading, grouping.signature_of(message, reading, queue))
     except Exception as error:
         return uninterpreted(message, queue, error)
 
@@ -41,11 +41,11 @@ def uninterpreted(message: Message, queue: str, error: Exception) -> Letter:
     # The error's own text could quote the letter.
     log.warning("Could not interpret the message %s: %s", message.id, type(error).__name__)
     cause = "Sluice could not interpret these letters"
-    reading = Reading(UNINTERPRETED, queue, message.body, message.attributes, cause)
-    return _letter(message, reading, Kind(queue, UNINTERPRETED, queue, ""))
+    reading = Envelope(UNINTERPRETED, queue, message.body, message.attributes, cause)
+    return _letter(message, reading, Signature(queue, UNINTERPRETED, queue, ""))
 
 
-def _letter(message: Message, reading: Reading, kind: Kind) -> Letter:
+def _letter(message: Message, reading: Envelope, kind: Signature) -> Letter:
     return Letter(
         message,
         reading,

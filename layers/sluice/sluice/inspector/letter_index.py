@@ -14,11 +14,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 
-from attrs import Factory, evolve, frozen
+from attrs import evolve
 
 from sluice import records
-from sluice.inspector import groups
-from sluice.inspector.groups import Group
+from sluice.inspector import grouping
+from sluice.inspector.state import UNSENDABLE, Entry, Group, RetryCounts
 from sluice.ports import MAX_WRITES, Clock, Conflict, Index, Write
 
 KEEP_MARKS_FOR = 15 * 86400  # A queue keeps a repeat for 14 days.
@@ -26,36 +26,6 @@ KEEP_EMPTY_GROUP_FOR = 30 * 86400
 ATTEMPTS = 8
 
 Writes = Mapping[str, Write | None]
-
-
-@records.stored("letter-entry")
-@frozen
-class Entry:
-    group: str
-    letter: str
-    retries: int
-    order: str
-    collected_at: float
-
-    @property
-    def key(self) -> str:
-        return f"letters#{self.group}|{self.retries:02}#{self.order}#{self.letter}"
-
-    @staticmethod
-    def group_in(key: str) -> str:
-        if not (found := re.fullmatch(r"letters#(\w+)\|[\w#]{1,200}", key, re.ASCII)):
-            raise ValueError(key)
-        return found[1]
-
-
-@records.stored("retry-count")
-@frozen
-class Passes:
-    """Letters with equal content share one of these, and each takes one pass from it."""
-
-    by_retries: dict[int, int] = Factory(dict)
-    last_taken: int = 0
-    taken_at: float = 0.0
 
 
 def in_order(shelves: Iterable[Iterable[Entry]]) -> Iterator[Entry]:
@@ -68,11 +38,6 @@ class LetterIndex:
         self._index, self._clock = index, clock
         self._latest: dict[str, tuple[Group | None, str | None]] = {}
 
-    def all_groups(self) -> list[Group]:
-        """The largest first. Those that are empty are remembered for a while."""
-        found = [records.loads(text, Group) for _, text in self._index.scan("groups|")]
-        return sorted(found, key=lambda group: (-group.count, group.id))
-
     def shelf(self, group_id: str, retries: int) -> Iterator[Entry]:
         """In the order in which they were first sent."""
         texts = self._index.scan(f"letters#{group_id}|{retries:02}#")
@@ -83,7 +48,7 @@ class LetterIndex:
 
     def entry(self, key: str) -> Entry | None:
         """An export may name a letter by the key that it had before it was found unsendable."""
-        marked = re.sub(r"\|\d+#", f"|{groups.UNSENDABLE}#", key, count=1)
+        marked = re.sub(r"\|\d+#", f"|{UNSENDABLE}#", key, count=1)
         item = self._index.load(key) or self._index.load(marked)
         return records.loads(item.text, Entry) if item else None
 
@@ -91,16 +56,22 @@ class LetterIndex:
         found = self._index.load_many([f"seen#{each}" for each in letter_ids])
         return {key.removeprefix("seen#") for key in found}
 
-    def passes(self, fingerprints: Iterable[str]) -> dict[str, Passes]:
+    def passes(self, fingerprints: Iterable[str]) -> dict[str, RetryCounts]:
         found = self._index.load_many([f"passes#{each}" for each in set(fingerprints)])
-        return {k.removeprefix("passes#"): records.loads(text, Passes) for k, text in found.items()}
+        return {
+            k.removeprefix("passes#"): records.loads(text, RetryCounts) for k, text in found.items()
+        }
 
-    def save_passes(self, fingerprint: str, passes: Passes) -> None:
+    def save_passes(self, fingerprint: str, passes: RetryCounts) -> None:
         texts = {f"passes#{fingerprint}": records.dumps(passes)}
         self._index.save_many(texts, self._clock.time() + KEEP_MARKS_FOR)
 
     def add(
-        self, fresh: Group, entries: Sequence[Entry], times: list[float], passes: dict[str, Passes]
+        self,
+        fresh: Group,
+        entries: Sequence[Entry],
+        times: list[float],
+        passes: dict[str, RetryCounts],
     ) -> None:
         """`fresh` is used if the group is new. `passes` are what is left once these took theirs."""
         until = self._clock.time() + KEEP_MARKS_FOR
@@ -111,27 +82,27 @@ class LetterIndex:
         }
         retries = [entry.retries for entry in entries]
         self._commit(
-            fresh.id, lambda old: (groups.with_letters(old or fresh, retries, times), writes)
+            fresh.id, lambda old: (grouping.with_letters(old or fresh, retries, times), writes)
         )
 
-    def remove(self, group_id: str, entries: Sequence[Entry], *, returned: bool) -> None:
+    def remove(self, group_id: str, entries: Sequence[Entry], *, retried: bool) -> None:
         """The caller must hold the lease on returns."""
         for start in range(0, len(entries), MAX_WRITES - 1):
             some = entries[start : start + MAX_WRITES - 1]
             retries, writes = [each.retries for each in some], dict.fromkeys(e.key for e in some)
             self.change(
                 group_id,
-                partial(groups.without_letters, retries=retries, returned=returned),
+                partial(grouping.without_letters, retries=retries, retried=retried),
                 writes,
             )
 
     def mark_unsendable(self, entry: Entry) -> None:
         """The caller must hold the lease on returns."""
-        marked = evolve(entry, retries=groups.UNSENDABLE)
+        marked = evolve(entry, retries=UNSENDABLE)
 
         def moved(group: Group) -> Group:
-            rest = groups.without_letters(group, [entry.retries], returned=False)
-            return groups.with_letters(rest, [marked.retries], [])
+            rest = grouping.without_letters(group, [entry.retries], retried=False)
+            return grouping.with_letters(rest, [marked.retries], [])
 
         self.change(entry.group, moved, {entry.key: None, marked.key: Write(records.dumps(marked))})
 

@@ -6,37 +6,27 @@ tokens, but not the reserve. That is kept for a source of which the admins have 
 
 from collections.abc import Iterable
 
-from attrs import frozen
-
-from sluice.inspector.groups import Group
 from sluice.inspector.settings import Settings
+from sluice.inspector.state import DigestBudget, Group
 from sluice.ports import Store
-from sluice.records import Record, stored
+from sluice.records import Record
 
 TOKEN_EVERY = 1800.0
 BURST, RESERVE = 3, 2
 QUIET_AFTER = 3600.0
 
 
-@stored("digest-pace")
-@frozen
-class Pace:
-    spent: float = 0.0
-    """Tokens that were missing from the bucket after the last digest."""
-    last_digest_at: float = 0.0
+def record(store: Store) -> Record[DigestBudget]:
+    return Record(store, "digest-pace", DigestBudget)
 
 
-def record(store: Store) -> Record[Pace]:
-    return Record(store, "digest-pace", Pace)
-
-
-def allows(pace: Pace, settings: Settings, now: float, *, is_urgent: bool) -> bool:
+def allows(pace: DigestBudget, settings: Settings, now: float, *, is_urgent: bool) -> bool:
     tokens = BURST + RESERVE if is_urgent else BURST
     return _spent(pace, settings, now) + 1 <= tokens
 
 
-def after_digest(pace: Pace, settings: Settings, now: float) -> Pace:
-    return Pace(_spent(pace, settings, now) + 1, now)
+def after_digest(pace: DigestBudget, settings: Settings, now: float) -> DigestBudget:
+    return DigestBudget(_spent(pace, settings, now) + 1, now)
 
 
 def is_recent(told_at: float, now: float) -> bool:
@@ -45,15 +35,17 @@ def is_recent(told_at: float, now: float) -> bool:
 
 def from_quiet_sources(news: Iterable[Group], found: Iterable[Group], now: float) -> set[str]:
     """The ids of the urgent groups."""
-    noisy = {_source(group) for group in found if group.told and is_recent(group.told.at, now)}
+    noisy = {
+        _source(group) for group in found if group.notified and is_recent(group.notified.at, now)
+    }
     return {group.id for group in news if _source(group) not in noisy}
 
 
 def _source(group: Group) -> tuple[str, str, bool]:
     """A source that starts to time out has a new problem, whatever else was wrong with it."""
-    return group.kind.queue, group.kind.source, group.kind.is_transient
+    return group.signature.queue, group.signature.source, group.signature.is_transient
 
 
-def _spent(pace: Pace, settings: Settings, now: float) -> float:
+def _spent(pace: DigestBudget, settings: Settings, now: float) -> float:
     refilled = (now - pace.last_digest_at) / min(TOKEN_EVERY, settings.remind_after)
     return max(pace.spent - refilled, 0.0)

@@ -2,9 +2,9 @@
 
 from attrs import frozen
 
-from sluice.inspector.groups import UNSENDABLE, Group, Told
-from sluice.inspector.ports import Scope
+from sluice.inspector.scope import Scope
 from sluice.inspector.settings import Rule, Settings
+from sluice.inspector.state import UNSENDABLE, Group, Notified
 
 GROWTH = 10
 LONGEST_DELAY = 86400.0
@@ -13,26 +13,30 @@ _MOVED_BY_AWS = {"sqs", "destination", "eventbridge"}
 
 
 @frozen
-class Verdict:
+class Decision:
     target: str
     why_kept: str = ""
     """Empty: it is retried."""
 
 
 def rule_for(group: Group, settings: Settings) -> Rule | None:
-    matching = (rule for rule in settings.rules if rule.matches(group.kind.source, group.cause))
+    matching = (
+        rule for rule in settings.rules if rule.matches(group.signature.source, group.cause)
+    )
     return next(matching, None)
 
 
-def verdict(group: Group, settings: Settings, scope: Scope) -> Verdict:
-    kind, rule = group.kind, rule_for(group, settings)
+def decide(group: Group, settings: Settings, scope: Scope) -> Decision:
+    kind, rule = group.signature, rule_for(group, settings)
     target = (rule and rule.to) or kind.target
     # Sluice's own consumers send a letter when they give up. If AWS moved it, they had not.
-    is_transient = kind.is_transient or (scope.is_own(target) and kind.shape in _MOVED_BY_AWS)
+    is_transient = kind.is_transient or (
+        scope.is_own(target) and kind.envelope_type in _MOVED_BY_AWS
+    )
     reasons = {
         "the letters do not hold what was sent": not kind.has_payload,
-        "they are of many kinds": kind.shape == "mixed",
-        "the API may have acted on them, and retry_on_timeout is off": kind.is_in_doubt,
+        "they are of many kinds": kind.envelope_type == "mixed",
+        "the API may have acted on them, and retry_on_timeout is off": kind.is_outcome_unknown,
         "a rule says so": rule and not rule.retry,
         "no cause is given, and no rule says to retry": not (rule or is_transient or group.cause),
         "it does not look transient": not (rule or is_transient),
@@ -40,7 +44,7 @@ def verdict(group: Group, settings: Settings, scope: Scope) -> Verdict:
         f"{target} is not in RetryTargetArns": not scope.may_send_to(target),
         "max_retries is 0": not settings.max_retries,
     }
-    return Verdict(target, next((reason for reason, holds in reasons.items() if holds), ""))
+    return Decision(target, next((reason for reason, holds in reasons.items() if holds), ""))
 
 
 def delay(retries: int, settings: Settings) -> float:
@@ -53,7 +57,7 @@ def out_of_retries(group: Group, settings: Settings) -> int:
     return sum(n for retries, n in group.by_retries.items() if last <= retries < UNSENDABLE)
 
 
-def is_news(told: Told | None, count: int, settings: Settings, now: float) -> bool:
+def is_news(told: Notified | None, count: int, settings: Settings, now: float) -> bool:
     if told is None:
         return True
     has_grown = count >= GROWTH * max(told.count, 1)
@@ -62,7 +66,9 @@ def is_news(told: Told | None, count: int, settings: Settings, now: float) -> bo
 
 def needs_telling(group: Group, settings: Settings, now: float) -> bool:
     """The end of its retries is news too: the last notice said that nobody need act."""
-    if not (group.count or group.returned):  # It was discarded while its digest waited.
+    if not (group.count or group.retried):  # It was discarded while its digest waited.
         return False
-    has_run_out = out_of_retries(group, settings) and not (group.told and group.told.of_last_retry)
-    return bool(has_run_out) or is_news(group.told, group.count, settings, now)
+    has_run_out = out_of_retries(group, settings) and not (
+        group.notified and group.notified.was_out_of_retries
+    )
+    return bool(has_run_out) or is_news(group.notified, group.count, settings, now)

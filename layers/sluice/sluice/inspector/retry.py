@@ -3,30 +3,32 @@
 A letter leaves the index only after it was sent, so a kill can send it twice and never loses it.
 """
 
-import hashlib
 import logging
 from collections import Counter
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable
 from contextlib import suppress
 from functools import partial
 from itertools import takewhile
 
-from attrs import evolve, frozen
-
 from sluice import arns
-from sluice.inspector import archive, identity, policy, shapes
-from sluice.inspector.groups import Group
-from sluice.inspector.interpret import UNINTERPRETED, Letter, interpret
-from sluice.inspector.letter_index import Entry, LetterIndex, Passes, in_order
-from sluice.inspector.ports import Ports
+from sluice.inspector import archive, identity, outgoing, policy
+from sluice.inspector.interpret import UNINTERPRETED, interpret
+from sluice.inspector.letter_index import LetterIndex, in_order
+from sluice.inspector.outgoing import Edit
+from sluice.inspector.ports import Ports, Targets
 from sluice.inspector.settings import Settings
+from sluice.inspector.state import RETRY_LEASE, Entry, Group, RetryCounts, archive_key
 from sluice.lease import Lease
-from sluice.letters import LABEL, ROW, carrying
-from sluice.ports import Attribute, CallFailed, Conflict, Message, Outgoing, SluiceError
-from sluice.sqs_limits import fits, is_group_id
+from sluice.ports import (
+    Archive,
+    CallFailed,
+    Clock,
+    Conflict,
+    SluiceError,
+    Store,
+)
 
-LEASE_LASTS = 60.0  # Short, as a person may be waiting for it.
-DEFAULT_GROUP = "uploads"  # What the inbox's rule gives its events.
+LEASE_SECONDS = 60.0  # Short, as a person may be waiting for it.
 UNSENDABLE_IN_A_PASS = 100  # After these, a group lets the other groups go first.
 
 log = logging.getLogger(__name__)
@@ -36,97 +38,84 @@ class Unsendable(SluiceError):
     """No later try would send this letter, so the others of its group go past it."""
 
 
-@frozen
-class Edit:
-    body: str
-    attributes: Mapping[str, Attribute]
-
-
-def take_lease(ports: Ports) -> Lease | None:
+def take_lease(index: Store, clock: Clock) -> Lease | None:
     """Whoever holds it may remove letters."""
-    return Lease.take(ports.index, "returns", ports.clock, LEASE_LASTS)
+    return Lease.take(index, RETRY_LEASE, clock, LEASE_SECONDS)
 
 
 class Sender:
-    def __init__(self, ports: Ports, catalogue: LetterIndex, lease: Lease, rate: float) -> None:
-        self._ports, self._catalogue, self._lease = ports, catalogue, lease
+    def __init__(
+        self,
+        catalogue: LetterIndex,
+        bucket: Archive,
+        targets: Targets,
+        clock: Clock,
+        lease: Lease,
+        rate: float,
+    ) -> None:
+        self._catalogue, self._bucket, self._targets = catalogue, bucket, targets
+        self._clock, self._lease = clock, lease
         self._interval, self.next_at = 1 / rate, 0.0
 
     def send(
-        self, entry: Entry, group: Group, target: str, *, counts: bool, edit: Edit | None = None
+        self,
+        entry: Entry,
+        group: Group,
+        target: str,
+        *,
+        is_automatic: bool,
+        edit: Edit | None = None,
     ) -> bool:
-        """`counts`: whether it is one of its `max_retries`. False: there was nothing to send."""
-        ports, catalogue, queue = self._ports, self._catalogue, group.kind.queue
+        """Returns whether the letter was still in the archive, and so was sent."""
+        catalogue, queue = self._catalogue, group.signature.queue
         self._lease.renew()
         try:
-            message = archive.fetch(ports.archive, entry.letter)
-        except archive.Gone as error:
+            message = archive.fetch(self._bucket, entry.letter)
+        except archive.NotInArchive as error:
             log.warning("%s Its entry is dropped.", error)
-            catalogue.remove(group.id, [entry], returned=False)
+            catalogue.remove(group.id, [entry], retried=False)
             return False
         letter = interpret(message, queue)
-        reading = _edited(letter.reading, edit) if edit else letter.reading
-        sending = outgoing(message, reading, entry.letter, is_fifo=target.endswith(".fifo"))
-        # Without its reading, the whole envelope would be sent in place of the payload.
-        is_misread = reading.shape == UNINTERPRETED and bool(group.kind.target)
-        if reading.payload is None or (is_misread and not edit) or not _takes(target, sending):
+        reading = outgoing.edited(letter.envelope, edit) if edit else letter.envelope
+        sending = outgoing.build(message, reading, entry.letter, is_fifo=target.endswith(".fifo"))
+        # Without its parsing, the whole envelope would be sent in place of the payload.
+        is_misread = reading.type == UNINTERPRETED and bool(group.signature.target)
+        if (
+            reading.payload is None
+            or (is_misread and not edit)
+            or not outgoing.is_accepted(target, sending)
+        ):
             raise Unsendable(
                 f"The letter {entry.letter} holds nothing that {arns.name_of(target)} could take. "
                 f"`sluice dlq export {group.id}` prints it, to repair it for `retry --from`."
             )
         self._wait_turn()
-        if counts:
-            passes = catalogue.passes([letter.fingerprint]).get(letter.fingerprint, Passes())
+        if is_automatic:
+            passes = catalogue.passes([letter.fingerprint]).get(letter.fingerprint, RetryCounts())
             catalogue.save_passes(letter.fingerprint, identity.with_pass(passes, entry.retries + 1))
         if arns.is_function(target):
-            ports.targets.invoke(target, reading.payload)
+            self._targets.invoke(target, reading.payload)
         else:
-            ports.targets.queue(target).send_many([sending])
-        catalogue.remove(group.id, [entry], returned=True)
+            self._targets.queue(target).send_many([sending])
+        catalogue.remove(group.id, [entry], retried=True)
         with suppress(CallFailed):  # Nothing points to it now.
-            ports.archive.delete_many([archive.key_of(entry.letter)])
+            self._bucket.delete_many([archive_key(entry.letter)])
         return True
 
     def _wait_turn(self) -> None:
-        clock = self._ports.clock
+        clock = self._clock
         self._lease.renew()
         while (left := self.next_at - clock.time()) > 0:
-            clock.sleep(min(left, LEASE_LASTS / 4))
+            clock.sleep(min(left, LEASE_SECONDS / 4))
             self._lease.renew()
         self.next_at = clock.time() + self._interval
-
-
-def is_sendable(letter: Letter, target: str) -> bool:
-    """In doubt it is, and the send decides."""
-    try:
-        is_fifo = target.endswith(".fifo")
-        return _takes(target, outgoing(letter.message, letter.reading, letter.id, is_fifo=is_fifo))
-    except Exception:  # Anyone may have written it, and it must be collected all the same.
-        return True
-
-
-def outgoing(message: Message, reading: shapes.Reading, letter: str, *, is_fifo: bool) -> Outgoing:
-    body, attributes, label = reading.payload or "", dict(reading.attributes), reading.label
-    group = reading.group or (None if label else message.group)
-    # New for each pass, or FIFO would drop a second retry. The same after a kill, so it drops that.
-    unique = hashlib.sha256(f"{letter}{body}".encode(errors="replace")).hexdigest()[:32]
-    repeat_id = unique
-    if label and (archive.DISPLACED in attributes or not fits(body, attributes)):
-        attributes.pop(LABEL, None)
-        if archive.DISPLACED in attributes:
-            attributes[LABEL] = attributes.pop(archive.DISPLACED)
-        repeat_id = carrying(label.message_id, unique)
-        group = group if is_fifo else carrying(label.message_id)
-    if is_fifo:
-        return Outgoing(body, attributes, group or DEFAULT_GROUP, repeat_id)
-    return Outgoing(body, attributes, group)
 
 
 def return_what_is_due(
     ports: Ports, catalogue: LetterIndex, settings: Settings, found: Iterable[Group], until: float
 ) -> list[str] | None:
     """Returns what went wrong, or None if someone else is returning letters."""
-    verdicts = [(g, policy.verdict(g, settings, ports.scope)) for g in found if g.count]
+    verdicts = [(g, policy.decide(g, settings, ports.scope)) for g in found if g.count]
     retried = {g.id: (g, verdict.target) for g, verdict in verdicts if not verdict.why_kept}
     unsendable = {id_ for id_, (group, _) in retried.items() if group.unsendable}
     now, problems = ports.clock.time(), dict[str, str]()
@@ -151,7 +140,7 @@ def return_what_is_due(
                 continue
             try:
                 try:
-                    sender.send(entry, *retried[entry.group], counts=True)
+                    sender.send(entry, *retried[entry.group], is_automatic=True)
                 except Unsendable:
                     unsendable.add(entry.group)
                     catalogue.mark_unsendable(entry)
@@ -165,10 +154,12 @@ def return_what_is_due(
         return stopped - problems.keys()
 
     if shelves:
-        if not (lease := take_lease(ports)):
+        if not (lease := take_lease(ports.index, ports.clock)):
             return None
         with lease:
-            sender = Sender(ports, catalogue, lease, settings.retry_rate)
+            sender = Sender(
+                catalogue, ports.archive, ports.targets, ports.clock, lease, settings.retry_rate
+            )
             while shelves:
                 unfinished = one_pass(sender)
                 shelves = [shelf for shelf in shelves if shelf[0] in unfinished]
@@ -182,23 +173,6 @@ def _of_unsendable(group: Group, target: str) -> str:
     )
 
 
-def _takes(target: str, sending: Outgoing) -> bool:
-    if arns.is_function(target):
-        return shapes.is_utf8(sending.body)
-    ids = filter(None, [sending.group, sending.deduplication_id])
-    return fits(sending.body, sending.attributes) and all(map(is_group_id, ids))
-
-
 def _is_due(collected_by: float, failed_groups: Container[str], entry: Entry) -> bool:
     """A letter that is not due holds back the later ones, which keeps them in order."""
     return entry.collected_at <= collected_by and entry.group not in failed_groups
-
-
-def _edited(reading: shapes.Reading, edit: Edit) -> shapes.Reading:
-    attributes = {name: each for name, each in edit.attributes.items() if name != LABEL}
-    if edit.body == reading.payload and LABEL in reading.attributes:
-        attributes[LABEL] = reading.attributes[LABEL]
-    elif reading.label:
-        # An idempotency key may come with only one body, so another body is another job.
-        attributes.pop(ROW, None)
-    return evolve(reading, payload=edit.body, attributes=attributes)

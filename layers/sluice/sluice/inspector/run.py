@@ -11,7 +11,7 @@ from typing import Literal, TypeVar
 
 from attrs import Factory, define
 
-from sluice.inspector import pacing, retry, sample, tell
+from sluice.inspector import pacing, retry, sample, status, tell
 from sluice.inspector.collect import Collector
 from sluice.inspector.letter_index import LetterIndex
 from sluice.inspector.ports import Ports
@@ -66,7 +66,7 @@ def run(ports: Ports, deadline: float) -> Report:
         pace = pacing.record(ports.index).get()
         take_sample = partial(sample.take, ports, settings, pace)
         taken = (unless_unreadable(take_sample, arn) for arn in in_time)
-        samples, found = [each for each in taken if each], catalogue.all_groups()
+        samples, found = [each for each in taken if each], status.read(ports.index).all_groups
         try:
             report.groups_told = tell.of_letters(ports, catalogue, settings, pace, found, samples)
             tell.of_unreadable(ports, report.unreadable)

@@ -6,11 +6,11 @@ from attrs import evolve
 
 from sluice import arns
 from sluice.inspector import digest, pacing, policy, sample
-from sluice.inspector.groups import Group, Told
 from sluice.inspector.letter_index import LetterIndex
 from sluice.inspector.ports import Ports
 from sluice.inspector.sample import Sample
 from sluice.inspector.settings import Settings
+from sluice.inspector.state import DigestBudget, Group, Notified, SampledQueue
 from sluice.notices import ABOUT_NOTIFIER, Notice
 
 MOST_PROBLEMS_SHOWN = 10
@@ -20,7 +20,7 @@ def of_letters(
     ports: Ports,
     catalogue: LetterIndex,
     settings: Settings,
-    pace: pacing.Pace,
+    pace: DigestBudget,
     found: list[Group],
     samples: list[Sample],
 ) -> int:
@@ -35,7 +35,7 @@ def of_letters(
         news = []
     if news or sampled:
         notice = digest.compose(news, sampled, settings, scope, _options(ports))
-        sources = {arns.unqualified(group.kind.source) for group in news}
+        sources = {arns.unqualified(group.signature.source) for group in news}
         is_own_failure = sources == {scope.notifier} and not sampled
         admins.notify(
             notice, f"{ABOUT_NOTIFIER}/dead-letters" if is_own_failure else "dead-letters"
@@ -44,8 +44,8 @@ def of_letters(
     for each in samples:
         sample.record(ports, each.queue).update(partial(_instead, each.afterwards))
     for group in news:
-        told = Told(now, group.count, bool(policy.out_of_retries(group, settings)))
-        catalogue.change(group.id, partial(evolve, told=told))
+        told = Notified(now, group.count, bool(policy.out_of_retries(group, settings)))
+        catalogue.change(group.id, partial(evolve, notified=told))
     return len(news) + sum(len(each.news) for each in sampled)
 
 
@@ -82,5 +82,5 @@ def _options(ports: Ports) -> str:
     return f"--stack {ports.incidents.admins.stack} --region {ports.scope.notifier.split(':')[3]}"
 
 
-def _instead(new: sample.Watched, _: sample.Watched) -> sample.Watched:
+def _instead(new: SampledQueue, _: SampledQueue) -> SampledQueue:
     return new

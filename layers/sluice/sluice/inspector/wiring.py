@@ -13,7 +13,8 @@ from sluice.aws.sns import SnsTopic
 from sluice.aws.ssm import SsmParameters
 from sluice.aws.targets import AwsTargets
 from sluice.incidents import Incidents
-from sluice.inspector.ports import Ports, Scope
+from sluice.inspector.ports import Ports
+from sluice.inspector.scope import Scope
 from sluice.notices import Admins
 
 

@@ -4,32 +4,23 @@ A paging service folds a notice into the open alert of the same name, and pages 
 incident that changes its title or severity gets an alert with the next number, replacing the last.
 """
 
-from attrs import evolve, frozen
+from attrs import evolve
 
 from sluice.notifier.reading import Post
-from sluice.records import stored
+from sluice.notifier.state import OpenAlerts
 
 
-@stored("open-alerts")
-@frozen
-class Alerts:
-    numbers: tuple[int, ...] = ()
-    """The newest is last."""
-    headline: str = ""
-    published_at: float = 0.0
-
-
-def before_sending(old: Alerts, post: Post, published_at: float) -> Alerts:
+def before_sending(old: OpenAlerts, post: Post, published_at: float) -> OpenAlerts:
     """It is saved first, so that a kill leaves no alert that the resolution would miss."""
     if post.is_resolved or (old.numbers and published_at < old.published_at):
         return old
     headline, numbers = f"{post.severity} {post.title}", old.numbers
     if not numbers or headline != old.headline:
         numbers = (*numbers, max(numbers, default=-1) + 1)
-    return Alerts(numbers, headline, published_at)
+    return OpenAlerts(numbers, headline, published_at)
 
 
-def addressed(post: Post, alerts: Alerts, published_at: float) -> Post:
+def addressed(post: Post, alerts: OpenAlerts, published_at: float) -> Post:
     if not post.is_resolved:
         return evolve(post, alerts=alerts.numbers)
     if published_at < alerts.published_at:  # The incident has begun again since.
@@ -38,5 +29,5 @@ def addressed(post: Post, alerts: Alerts, published_at: float) -> Post:
     return evolve(post, alerts=tuple(sorted({0, *alerts.numbers})))
 
 
-def after_sending(old: Alerts, post: Post) -> Alerts:
+def after_sending(old: OpenAlerts, post: Post) -> OpenAlerts:
     return evolve(old, numbers=tuple(each for each in old.numbers if each not in post.closes))

@@ -4,7 +4,6 @@ If a channel fails, so does the invocation, and Lambda tries again. The exceptio
 the notifier itself, whose failure would make another one.
 """
 
-import hashlib
 import logging
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -17,7 +16,9 @@ from sluice.incidents import Incidents
 from sluice.notices import ABOUT_NOTIFIER, Notice
 from sluice.notifier import alerts
 from sluice.notifier.reading import Post, Published, read
+from sluice.notifier.routing import Channel, channels_of
 from sluice.notifier.settings import Settings
+from sluice.notifier.state import Forwarded, OpenAlerts, sent_key
 from sluice.ports import Clock, Parameters, SluiceError, Store
 from sluice.settings import load_or_notify
 
@@ -33,26 +34,6 @@ class Ports:
     store: Store
     incidents: Incidents
     send: Callable[[str, Post], str | None]
-
-
-@frozen
-class Channel:
-    name: str
-    place: str
-    url: str
-
-    @property
-    def id(self) -> str:
-        return hashlib.sha256(self.url.encode()).hexdigest()[:12]
-
-    def mark_for(self, message_id: str) -> str:
-        return f"sent#{self.id}#{message_id}"
-
-
-@records.stored("forwarded-notice")
-@frozen
-class Forwarded:
-    published_at: float = 0.0
 
 
 def run(ports: Ports, published: Published) -> None:
@@ -75,23 +56,9 @@ def run(ports: Ports, published: Published) -> None:
         log.error("Could not forward a notice about the notifier", extra={"cause": str(error)})
 
 
-def channels_of(settings: Settings, severity: str) -> list[Channel]:
-    lists = {"urls": settings.urls}
-    if severity == "critical":
-        lists["page_urls"] = settings.page_urls
-    by_url = {
-        url: Channel(
-            f"Channel {number} of {name} ({url.partition(':')[0][:20]})", f"{name}-{number}", url
-        )
-        for name, urls in lists.items()
-        for number, url in enumerate(urls, 1)
-    }
-    return list(by_url.values())
-
-
 def _forward(ports: Ports, channel: Channel, published: Published, post: Post) -> str | None:
     """Returns what went wrong."""
-    sent, ended = channel.mark_for(published.id), f"ended#{channel.id}#{post.incident}"
+    sent, ended = sent_key(channel.id, published.id), f"ended#{channel.id}#{post.incident}"
     with suppress(SluiceError):  # Without the table, a notice twice is better than none.
         known = ports.store.load_many([sent, ended])
         # A late retry must not open again what has ended.
@@ -133,13 +100,13 @@ def _may_be_open(ports: Ports, channel: Channel, post: Post) -> bool:
     return True
 
 
-def _alerts(ports: Ports, channel: Channel, post: Post) -> records.Record[alerts.Alerts]:
-    return records.Record(ports.store, f"alerts#{channel.id}#{post.incident}", alerts.Alerts)
+def _alerts(ports: Ports, channel: Channel, post: Post) -> records.Record[OpenAlerts]:
+    return records.Record(ports.store, f"alerts#{channel.id}#{post.incident}", OpenAlerts)
 
 
 def _note_health(ports: Ports, channel: Channel, problem: str | None) -> None:
     # By its place, so that correcting its URL ends the incident.
-    key = f"{ABOUT_NOTIFIER}/{channel.place}"
+    key = f"{ABOUT_NOTIFIER}/{channel.position}"
     if not problem:
         ports.incidents.resolve(key)
         return

@@ -6,22 +6,18 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 
-from attrs import Factory, evolve, frozen
+from attrs import evolve
 
+from sluice.inspector.envelopes import BEFORE_STATUS, Envelope
 from sluice.inspector.nesting import shallow_json
 from sluice.inspector.settings import Rule
-from sluice.inspector.shapes import BEFORE_STATUS, Reading
+from sluice.inspector.state import OVERFLOW_PATTERN, Group, Signature
 from sluice.masking import masked_body, masked_text
 from sluice.ports import Message
-from sluice.records import stored
 
 SHOWN_CAUSE, SHOWN_SAMPLE = 300, 200
 COMPARED = 300
 MAX_FIELDS = 30
-OVERFLOW = "overflow:"
-# Stands for the retries of a letter that its target could never take. It is above any
-# `max_retries`, so every release keeps and lists such a letter, and no round reads it.
-UNSENDABLE = 99
 
 # Whatever holds a digit is an id, a number or a time, except for an HTTP status.
 # A group's id depends on what these match, so a change to that would split stored groups.
@@ -40,101 +36,43 @@ _QUOTED = re.compile(
 )
 
 
-@frozen
-class Kind:
-    """What the letters of a group have in common."""
-
-    queue: str
-    shape: str
-    source: str
-    pattern: str
-    target: str = ""
-    is_transient: bool = False
-    is_in_doubt: bool = False
-    has_payload: bool = True
-
-    @property
-    def id(self) -> str:
-        facts = [self.queue, self.shape, self.source, self.pattern, self.target]
-        flags = [self.is_transient, self.is_in_doubt, self.has_payload]
-        return hashlib.sha256(json.dumps(facts + flags).encode()).hexdigest()[:10]
-
-    @property
-    def has_other_causes(self) -> bool:
-        return self.pattern.startswith(OVERFLOW)
-
-
-@frozen
-class Told:
-    at: float
-    count: int
-    of_last_retry: bool = False
-
-
-@stored("letter-group")
-@frozen
-class Group:
-    kind: Kind
-    cause: str
-    """Of its first letter, masked like the sample. Empty if none is given."""
-    sample: str
-    first_seen: float
-    last_seen: float
-    by_retries: dict[int, int] = Factory(dict)
-    """How many letters it holds, by how often each has been retried."""
-    returned: int = 0
-    told: Told | None = None
-
-    @property
-    def id(self) -> str:
-        return self.kind.id
-
-    @property
-    def count(self) -> int:
-        return sum(self.by_retries.values())
-
-    @property
-    def unsendable(self) -> int:
-        return self.by_retries.get(UNSENDABLE, 0)
-
-
-def kind_of(message: Message, reading: Reading, queue: str) -> Kind:
+def signature_of(message: Message, reading: Envelope, queue: str) -> Signature:
     pattern = _pattern(reading.cause) or _body_shape(reading.payload or message.body)
-    return Kind(
+    return Signature(
         queue,
-        reading.shape,
+        reading.type,
         reading.source,
         hashlib.sha256(pattern.encode(errors="replace")).hexdigest()[:16],
         reading.target,
         reading.is_transient,
-        reading.is_in_doubt,
+        reading.is_outcome_unknown,
         reading.payload is not None,
     )
 
 
-def remainder(queue: str, source: str) -> Kind:
+def remainder(queue: str, source: str) -> Signature:
     """For letters that would start one group too many."""
-    return Kind(queue, "mixed", source, "")
+    return Signature(queue, "mixed", source, "")
 
 
-def retryable_remainder(kind: Kind, rule: Rule | None) -> Kind:
+def retryable_remainder(kind: Signature, rule: Rule | None) -> Signature:
     """The same, for letters that may go back. They share all that their verdict depends on."""
     terms = json.dumps(rule and [rule.retry, rule.cause, rule.source, rule.to])
-    return evolve(kind, pattern=OVERFLOW + hashlib.sha256(terms.encode()).hexdigest()[:16])
+    return evolve(kind, pattern=OVERFLOW_PATTERN + hashlib.sha256(terms.encode()).hexdigest()[:16])
 
 
-def start(kind: Kind, message: Message, reading: Reading) -> Group:
-    cause = "Too many different causes" if kind.shape == "mixed" else reading.cause
+def start(kind: Signature, message: Message, reading: Envelope) -> Group:
+    cause = "Too many different causes" if kind.envelope_type == "mixed" else reading.cause
     return Group(
         kind,
-        shown(masked_text, cause, SHOWN_CAUSE),
-        shown(masked_body, reading.payload or message.body, SHOWN_SAMPLE),
+        masked_or_hidden(masked_text, cause, SHOWN_CAUSE),
+        masked_or_hidden(masked_body, reading.payload or message.body, SHOWN_SAMPLE),
         message.sent_at,
         message.sent_at,
     )
 
 
-def shown(mask: Callable[[str, int], str], text: str, length: int) -> str:
+def masked_or_hidden(mask: Callable[[str, int], str], text: str, length: int) -> str:
     """Text that cannot be masked is left out, and its letter is handled all the same."""
     try:
         return mask(text, length)
@@ -151,9 +89,13 @@ def with_letters(group: Group, retries: Iterable[int], times: list[float]) -> Gr
     )
 
 
-def without_letters(group: Group, retries: list[int], *, returned: bool) -> Group:
+def without_letters(group: Group, retries: list[int], *, retried: bool) -> Group:
     left = dict(Counter(group.by_retries) - Counter(retries))
-    return evolve(group, by_retries=left, returned=group.returned + returned * len(retries))
+    return evolve(group, by_retries=left, retried=group.retried + retried * len(retries))
+
+
+def largest_first(groups: Iterable[Group]) -> list[Group]:
+    return sorted(groups, key=lambda group: (-group.count, group.id))
 
 
 def _pattern(cause: str) -> str:

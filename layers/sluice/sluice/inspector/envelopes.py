@@ -36,8 +36,8 @@ _ADDED_BY_EVENTBRIDGE = {
 
 
 @frozen
-class Reading:
-    shape: str
+class Envelope:
+    type: str
     source: str
     """An ARN. The dead-letter queue's own, if the letter names no other."""
     payload: str | None
@@ -46,13 +46,13 @@ class Reading:
     cause: str = ""
     target: str = ""
     is_transient: bool = False
-    is_in_doubt: bool = False
+    is_outcome_unknown: bool = False
     label: Label | None = None
     group: str | None = None
     """Its FIFO group, where that is not the letter's own."""
 
 
-def read(message: Message, queue: str) -> Reading:
+def read(message: Message, queue: str) -> Envelope:
     """`queue` is the ARN of the dead-letter queue."""
     document = shallow_json(message.body)
     for shape in _SHAPES:
@@ -62,7 +62,7 @@ def read(message: Message, queue: str) -> Reading:
                 target = found.target if is_sendable else ""
                 source = found.source if _ARN.fullmatch(found.source) else queue
                 return evolve(found, source=source, target=target[:300])
-    return Reading("unknown", queue, message.body, message.attributes)
+    return Envelope("unknown", queue, message.body, message.attributes)
 
 
 def is_utf8(text: str) -> bool:
@@ -70,16 +70,16 @@ def is_utf8(text: str) -> bool:
     return not re.search("[\ud800-\udfff]", text)
 
 
-def _redrive(message: Message, _: Any, queue: str) -> Reading:
+def _redrive(message: Message, _: Any, queue: str) -> Envelope:
     source = message.system["DeadLetterQueueSourceArn"]
-    return Reading("sqs", source, message.body, message.attributes, target=source)
+    return Envelope("sqs", source, message.body, message.attributes, target=source)
 
 
-def _sluice(message: Message, _: Any, queue: str) -> Reading | None:
+def _sluice(message: Message, _: Any, queue: str) -> Envelope | None:
     if not (label := label_of(message)):
         return None
     source, cause = arns.queue_beside(queue, label.source_queue_url), label.cause
-    return Reading(
+    return Envelope(
         "sluice",
         source,
         None if message.body == label.stored_at else message.body,
@@ -93,22 +93,22 @@ def _sluice(message: Message, _: Any, queue: str) -> Reading | None:
     )
 
 
-def _lambda_queue(message: Message, _: Any, queue: str) -> Reading | None:
+def _lambda_queue(message: Message, _: Any, queue: str) -> Envelope | None:
     if "RequestID" not in message.attributes:
         return None
     code, text = _text(message, "ErrorCode"), _text(message, "ErrorMessage")
     cause = text if code == "200" else f"Status {code}: {text}"  # 200: the function raised.
     return _because(
-        cause, Reading("lambda", queue, message.body, _others(message, _ADDED_BY_LAMBDA))
+        cause, Envelope("lambda", queue, message.body, _others(message, _ADDED_BY_LAMBDA))
     )
 
 
-def _lambda_destination(message: Message, document: Any, queue: str) -> Reading | None:
+def _lambda_destination(message: Message, document: Any, queue: str) -> Envelope | None:
     context = document["requestContext"]
     function = str(context["functionArn"]).removesuffix(":$LATEST")
     if "KinesisBatchInfo" in document or "DDBStreamBatchInfo" in document:
         cause = f"{context.get('condition')}: a batch from a stream failed"
-        return Reading("stream", function, None, cause=cause[:MAX_CAUSE])
+        return Envelope("stream", function, None, cause=cause[:MAX_CAUSE])
     answer = document.get("responsePayload")
     fields = answer if isinstance(answer, dict) else {}
     words = [str(fields[name]) for name in ("errorType", "errorMessage") if fields.get(name)]
@@ -116,18 +116,18 @@ def _lambda_destination(message: Message, document: Any, queue: str) -> Reading 
         status = (document.get("responseContext") or {}).get("statusCode")
         words = [str(context["condition"]), *([f"status {status}"] if status else [])]
     payload = _raw_field(message.body, "requestPayload")
-    return _because(": ".join(words), Reading("destination", function, payload, target=function))
+    return _because(": ".join(words), Envelope("destination", function, payload, target=function))
 
 
-def _eventbridge(message: Message, _: Any, queue: str) -> Reading:
+def _eventbridge(message: Message, _: Any, queue: str) -> Envelope:
     rule, target = _text(message, "RULE_ARN"), _text(message, "TARGET_ARN")
     others = _others(message, _ADDED_BY_EVENTBRIDGE)
     return _because(
-        _error(message), Reading("eventbridge", rule, message.body, others, target=target)
+        _error(message), Envelope("eventbridge", rule, message.body, others, target=target)
     )
 
 
-def _scheduler(message: Message, document: Any, queue: str) -> Reading:
+def _scheduler(message: Message, document: Any, queue: str) -> Envelope:
     """Its body is the request to the target's API, and the payload is one field of that."""
     schedule, target = _text(message, "SCHEDULE_ARN"), _text(message, "TARGET_ARN")
     request = document if isinstance(document, dict) else {}
@@ -141,19 +141,19 @@ def _scheduler(message: Message, document: Any, queue: str) -> Reading:
     elif "FunctionName" in request and not arns.is_function(target):
         target = arns.function_beside(queue, str(request["FunctionName"]))
     group = str(request.get("MessageGroupId") or "") or None
-    reading = Reading("scheduler", schedule, payload, target=target, group=group)
+    reading = Envelope("scheduler", schedule, payload, target=target, group=group)
     return _because(_error(message), reading)
 
 
-def _sns(message: Message, document: Any, queue: str) -> Reading | None:
+def _sns(message: Message, document: Any, queue: str) -> Envelope | None:
     """It has no target: publishing again would reach every subscriber."""
     if document["Type"] != "Notification":
         return None
-    return Reading("sns", str(document["TopicArn"]), message.body, message.attributes)
+    return Envelope("sns", str(document["TopicArn"]), message.body, message.attributes)
 
 
 # A redrive comes first: a queue may have been given any of the others as an ordinary message.
-_SHAPES: list[Callable[[Message, Any, str], Reading | None]] = [
+_SHAPES: list[Callable[[Message, Any, str], Envelope | None]] = [
     _redrive,
     _sluice,
     _lambda_queue,
@@ -164,7 +164,7 @@ _SHAPES: list[Callable[[Message, Any, str], Reading | None]] = [
 ]
 
 
-def _because(cause: str, reading: Reading) -> Reading:
+def _because(cause: str, reading: Envelope) -> Envelope:
     cause = cause[:MAX_CAUSE]
     return evolve(reading, cause=cause, is_transient=bool(_TRANSIENT.search(cause)))
 
