@@ -9,11 +9,11 @@ from dataclasses import replace
 from functools import partial
 from random import Random
 
-from bench.recipes import OnePerUpload, WildcardOnBoth, WildcardOnOk
+from bench.baselines import OnePerUpload, WildcardOnBoth, WildcardOnOk
 from bench.table import print_table
 from sluice.invalidator.settings import Settings
-from tests.simulation.world import CALM, STORM, Weather, World
-from tests.support.oracle import Reach
+from tests.simulation.world import FAULTY, NORMAL, Conditions, World
+from tests.support.oracle import Coverage
 from tests.support.timeline import START
 
 DEPLOYS_PER_WORLD = 2
@@ -26,10 +26,10 @@ STRATEGIES = {
     "`/*` on ALARM and on OK": WildcardOnBoth,
     "One per upload": OnePerUpload,
 }
-WEATHERS = {
-    "Without faults": CALM,
-    "With faults": replace(STORM, lost_wake=0),
-    "With lost wake-ups too": STORM,
+CONDITIONS = {
+    "Without faults": NORMAL,
+    "With faults": replace(FAULTY, lost_wake=0),
+    "With lost wake-ups too": FAULTY,
 }
 
 
@@ -54,16 +54,22 @@ def plan_deploys(world: World, random: Random) -> list[tuple[list[str], float]]:
 
 def fresh_at(world: World, keys: list[str]) -> float:
     """When the last of the keys was invalidated. Events come out of order, so it can be any."""
-    reaches = [(request.at, Reach(request.paths)) for request in world.cdn.created]
+    coverages = [(request.at, Coverage(request.paths)) for request in world.cdn.created]
     return max(
-        next(at for at, reach in reaches if at >= world.changed_at[key] and not reach.missed([key]))
+        next(
+            at
+            for at, coverage in coverages
+            if at >= world.changed_at[key] and not coverage.missed([key])
+        )
         for key in keys
     )
 
 
-def simulate(kind: type[World], weather: Weather, seed: int) -> tuple[Counter[str], list[float]]:
+def simulate(
+    kind: type[World], conditions: Conditions, seed: int
+) -> tuple[Counter[str], list[float]]:
     logging.disable()
-    world = kind(Random(f"weather {seed}"), weather)
+    world = kind(Random(f"weather {seed}"), conditions)
     deploys = plan_deploys(world, Random(seed))
     world.play(deploys[-1][1] - START + FAULTS_OUTLAST_UPLOADS)
 
@@ -75,7 +81,7 @@ def simulate(kind: type[World], weather: Weather, seed: int) -> tuple[Counter[st
             counts["stale"] += 1
             continue
         delays.append(fresh_at(world, keys) - ended_at)
-    if kind is World and not weather.has_faults:
+    if kind is World and not conditions.has_faults:
         for burst in world.bursts(DEFAULTS.quiet):
             if burst[-1].sent_at - burst[0].sent_at < DEFAULTS.max_wait:
                 counts["bursts"] += 1
@@ -88,11 +94,11 @@ def main() -> None:
     parser.add_argument("--deploys", type=int, default=2000)
     seeds = range(max(parser.parse_args().deploys // DEPLOYS_PER_WORLD, 1))
     deploys = len(seeds) * DEPLOYS_PER_WORLD
-    for title, weather in WEATHERS.items():
+    for title, conditions in CONDITIONS.items():
         rows, own = [], Counter[str]()
         for name, kind in STRATEGIES.items():
             with ProcessPoolExecutor() as pool:
-                results = list(pool.map(partial(simulate, kind, weather), seeds, chunksize=50))
+                results = list(pool.map(partial(simulate, kind, conditions), seeds, chunksize=50))
             counts = sum((each for each, _ in results), Counter[str]())
             delays = sorted(delay for _, each in results for delay in each) or [float("nan")]
             own = own or counts
@@ -108,7 +114,7 @@ def main() -> None:
             )
         header = ["", "Left stale", "Requests each", "Paths each", "Median delay", "p99 delay"]
         print_table(f"{title}: {deploys:,} deploys", header, rows)
-        if weather.has_faults:
+        if conditions.has_faults:
             print(f"\nSluice was killed {own['kills']:,} times.")
         else:
             print(f"\nOf {own['bursts']:,} bursts, {own['split']} had other than one request.")

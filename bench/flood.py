@@ -10,11 +10,12 @@ from attrs import evolve
 
 from bench.draining import measure, print_results
 from bench.slow_sqs import SlowSqs, key_of
-from functions.invalidator.handler import connect
 from sluice.invalidator.run import run
+from sluice.invalidator.wiring import ports_for
 from sluice.ports import Depth
 from sluice.uploads import read_events
-from tests.support.oracle import Reach
+from sluice.wiring import Wiring
+from tests.support.oracle import Coverage
 from tests.support.rig import TIMEOUT, Rig
 
 LOOP_EVENTS = 10_000  # Its pace is steady, and the whole burst would take a quarter of an hour.
@@ -27,12 +28,13 @@ def invalidator(events: int) -> float:
 
     rig = Rig()
     rig.bucket.pages = pages
-    queue = connect().queue  # All of the function's clients count towards its memory.
+    real = ports_for(Wiring())  # All of the function's clients count towards its memory.
+    queue = real.queue
     began = time.monotonic()
     run(evolve(rig.ports(), clock=time, queue=queue), time.time() + TIMEOUT)
     seconds = time.monotonic() - began
     [paths] = rig.sent
-    if queue.depth() != Depth(0, 0) or Reach(paths).missed(map(key_of, range(events))):
+    if queue.depth() != Depth(0, 0) or Coverage(paths).missed(map(key_of, range(events))):
         raise SystemExit("The invalidator left something behind.")
     return seconds
 

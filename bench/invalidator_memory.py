@@ -14,12 +14,13 @@ from attrs import evolve
 
 from bench.memory import peak_megabytes
 from bench.table import print_table
-from functions.invalidator.handler import connect
 from sluice.invalidator.run import run
+from sluice.invalidator.wiring import ports_for
 from sluice.ports import Depth, Message
 from sluice.uploads import MAX_KEY_BYTES
+from sluice.wiring import Wiring
 from sluice_cli.local.sandbox import sealed
-from tests.support.oracle import Reach
+from tests.support.oracle import Coverage
 from tests.support.rig import TIMEOUT, Rig
 from tests.support.samples import BUCKET, PROJECT, distribution_config, origin
 
@@ -106,7 +107,7 @@ def peak_of(case: Case) -> float:
     os.environ.clear()
     os.environ.update(environment)
     logging.disable()
-    connect()  # The function's clients are never called, but they count towards its memory.
+    _clients = ports_for(Wiring())  # They are never called, but count towards the memory.
 
     def pages(prefix: str) -> Iterator[list[str]]:
         total = case.changed + case.unchanged
@@ -122,7 +123,7 @@ def peak_of(case: Case) -> float:
     run(evolve(rig.ports(), queue=Flood(case, rig.clock.now - 60)), rig.clock.now + TIMEOUT)
     peak = peak_megabytes()
     [paths] = rig.sent
-    if Reach(paths).missed(map(case.key_of, range(case.changed))):
+    if Coverage(paths).missed(map(case.key_of, range(case.changed))):
         raise SystemExit("The invalidator left something stale.")
     return peak
 

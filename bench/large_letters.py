@@ -13,15 +13,16 @@ from attrs import evolve
 from bench.draining import measure
 from bench.letters import SlowAws
 from bench.table import print_table
-from functions.invalidator.handler import connect
 from sluice.aws.sqs import BATCH, MAX_POLLS_IN_FLIGHT
 from sluice.incidents import Incidents
 from sluice.inspector import sample, status
 from sluice.inspector.run import run
 from sluice.inspector.wiring import ports_for
 from sluice.invalidator.run import run as run_invalidator
+from sluice.invalidator.wiring import ports_for as invalidator_ports
 from sluice.notices import Admins
 from sluice.sqs_limits import MAX_BYTES
+from sluice.wiring import Wiring
 from tests.support.fakes import FakeParameters, FakeTopic
 from tests.support.rig import TIMEOUT, Rig
 from tests.support.samples import destination_letter
@@ -76,7 +77,7 @@ def peeking(letters: int) -> float:
 
 def invalidating(letters: int) -> float:
     """None of these is an S3 event, so each is set aside."""
-    real = connect()
+    real = invalidator_ports(Wiring())
     ports = evolve(Rig().ports(), clock=time, queue=real.queue, dead_letters=real.dead_letters)
     while real.queue.depth().total:
         run_invalidator(ports, time.time() + TIMEOUT)

@@ -9,10 +9,10 @@ from typing import NamedTuple
 from bench.histories import deploys_of
 from bench.table import print_table
 from sluice.invalidator.settings import Settings
-from sluice.invalidator.urls import spell
+from sluice.invalidator.urls import encode
 from sluice_cli.keys import Deploy
 from sluice_cli.preview import preview
-from tests.support.oracle import Reach, urls_of
+from tests.support.oracle import Coverage, urls_of
 from tests.support.rig import Rig
 
 Strategy = Callable[[Deploy], list[str]]
@@ -42,7 +42,7 @@ def invalidator(deploy: Deploy) -> list[str]:
 
 STRATEGIES: dict[str, Strategy] = {
     "`/*`": lambda _: ["/*"],
-    "One path per URL": lambda deploy: [spell(u) for key in deploy.changed for u in urls_of(key)],
+    "One path per URL": lambda deploy: [encode(u) for key in deploy.changed for u in urls_of(key)],
     "`sluice plan`": planner,
     "The invalidator": invalidator,
 }
@@ -51,9 +51,9 @@ STRATEGIES: dict[str, Strategy] = {
 def score(strategy: Strategy, deploys: list[Deploy]) -> Score:
     missed = evicted = paths = 0
     for deploy in deploys:
-        reach = Reach(chosen := strategy(deploy))
-        missed += len(reach.missed(deploy.changed))
-        evicted += reach.evicted(deploy.present - deploy.changed)
+        coverage = Coverage(chosen := strategy(deploy))
+        missed += len(coverage.missed(deploy.changed))
+        evicted += coverage.evicted(deploy.present - deploy.changed)
         paths += len(chosen)
     return Score(missed, evicted, paths / len(deploys))
 

@@ -51,7 +51,7 @@ def preview(deploy: Deploy, settings: Settings) -> Preview:
 def plan_of(paths: list[str]) -> Plan:
     return Plan(
         urls=frozenset(unquote(path) for path in paths if not path.endswith("*")),
-        stems=frozenset(unquote(path[:-1]) for path in paths if path.endswith("*")),
+        prefixes=frozenset(unquote(path[:-1]) for path in paths if path.endswith("*")),
     )
 
 

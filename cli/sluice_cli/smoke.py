@@ -29,7 +29,9 @@ def run(stack: Stack, timeout: float, *, as_json: bool) -> None:
     settings = load(Settings, config.parameters_of(stack, "invalidator"))
     name = f"sluice-smoke-{uuid.uuid4().hex[:12]}.txt"
     sites = [
-        read_site(id_, cdn.configuration(id_), bucket, settings, keys_on_query=cdn.keys_on_query)
+        read_site(
+            id_, cdn.configuration(id_), bucket, settings, caches_by_query=cdn.caches_by_query
+        )
         for id_ in ids
     ]
     keys = sorted({site.origin_folders[0] + name for site in sites})

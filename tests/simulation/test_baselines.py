@@ -6,16 +6,16 @@ from random import Random
 import pytest
 
 from bench import policies, scaling
+from bench.baselines import WildcardOnOk
 from bench.job_costs import GIGABYTES, first_paused_day, million_jobs
 from bench.policies import Sample
 from bench.prices import GB_SECOND, INVOCATION, SQS_CALL, WRITE
-from bench.recipes import WildcardOnOk
-from tests.simulation.world import STORM
+from tests.simulation.world import FAULTY
 
 
 def test_a_wildcard_on_ok_with_retries_leaves_nothing_stale():
     for seed in range(20):
-        world = WildcardOnOk(Random(seed), replace(STORM, lost_wake=0))
+        world = WildcardOnOk(Random(seed), replace(FAULTY, lost_wake=0))
         for number in range(30):
             world.plan_write(10 * number, f"{number}.html", "new")
         world.play(1200)

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sluice.invalidator import intake
-from tests.simulation.world import CALM, STORM, Weather, World
+from tests.simulation.world import FAULTY, NORMAL, Conditions, World
 from tests.support.rig import Killed, Rig, killing_at
 
 KEYS = ["index.html", "a/index.html", "a/b.css", "js/r~m.js", "café/x y.png", "z"]
@@ -35,7 +35,7 @@ def play(world, script):
 @settings(max_examples=200)
 @given(randoms, writes(), budgets, st.sampled_from([["E1"], ["E1", "E2"]]))
 def test_nothing_is_left_stale_whatever_fails(random, script, budget, distributions):
-    world = World(random, STORM, distributions, **budget)
+    world = World(random, FAULTY, distributions, **budget)
     play(world, script)
     assert world.stale_urls() == []
     assert world.queue.messages == {}
@@ -44,7 +44,7 @@ def test_nothing_is_left_stale_whatever_fails(random, script, budget, distributi
 @settings(max_examples=200)
 @given(randoms, writes(max_size=60))
 def test_each_burst_goes_out_whole_and_only_after_its_last_event(random, script):
-    world = World(random, CALM)
+    world = World(random, NORMAL)
     play(world, script)
     bursts = world.bursts(QUIET)
     assert world.stale_urls() == []
@@ -58,7 +58,7 @@ def test_each_burst_goes_out_whole_and_only_after_its_last_event(random, script)
 @settings(max_examples=40)
 @given(randoms, writes(pauses=st.sampled_from([12, 16, 19]), min_size=25, max_size=31))
 def test_a_slow_deploy_just_under_max_wait_is_one_invalidation(random, script):
-    world = World(random, replace(CALM, late_event=0))
+    world = World(random, replace(NORMAL, late_event=0))
     play(world, script)
     assert len(world.sent) == 1
 
@@ -66,16 +66,16 @@ def test_a_slow_deploy_just_under_max_wait_is_one_invalidation(random, script):
 @settings(max_examples=10)
 @given(randoms)
 def test_a_trickle_that_never_ends_is_sent_every_max_wait(random):
-    world = World(random, replace(CALM, late_event=0))
+    world = World(random, replace(NORMAL, late_event=0))
     play(world, [(10, f"feed/{number}", "A") for number in range(720)])
     assert 11 <= len(world.sent) <= 13
     assert max(each.deleted_at - each.sent_at for each in world.queue.history) < MAX_WAIT + 60
 
 
 @settings(max_examples=400)
-@given(randoms, writes(KEYS[:2]), st.sampled_from([CALM, STORM, Weather(0.5, 0.5)]))
-def test_skip_identical_leaves_nothing_stale(random, script, weather):
-    world = World(random, weather, skip_identical="true")
+@given(randoms, writes(KEYS[:2]), st.sampled_from([NORMAL, FAULTY, Conditions(0.5, 0.5)]))
+def test_skip_identical_leaves_nothing_stale(random, script, conditions):
+    world = World(random, conditions, skip_identical="true")
     play(world, script)
     assert world.stale_urls() == []
 
@@ -83,7 +83,7 @@ def test_skip_identical_leaves_nothing_stale(random, script, weather):
 @settings(max_examples=150)
 @given(randoms, writes(KEYS[:1]), st.lists(st.integers(0, 1500), max_size=4))
 def test_skip_identical_may_be_switched_at_any_time(random, script, switches):
-    world = World(random, Weather(0.3, 0.3), skip_identical="true", quiet="5s")
+    world = World(random, Conditions(0.3, 0.3), skip_identical="true", quiet="5s")
     for offset, value in zip(sorted(switches), ["false", "true"] * 2, strict=False):
         when = world.clock.now + offset
         world.clock.at(
@@ -98,7 +98,7 @@ def test_skip_identical_may_be_switched_at_any_time(random, script, switches):
 def test_nothing_is_left_stale_when_bursts_must_be_stored(random, script, skip_identical):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(intake, "MAX_HELD", 3)
-        world = World(random, STORM, ["E1", "E2"], skip_identical=str(skip_identical))
+        world = World(random, FAULTY, ["E1", "E2"], skip_identical=str(skip_identical))
         play(world, script)
     assert world.stale_urls() == []
 
@@ -106,7 +106,9 @@ def test_nothing_is_left_stale_when_bursts_must_be_stored(random, script, skip_i
 @settings(max_examples=150)
 @given(randoms, writes(max_size=15), st.integers(0, 200), st.sampled_from([0, 0.01]), st.booleans())
 def test_when_a_flush_returns_nothing_is_stale(random, script, delay, kill, skip_identical):
-    world = World(random, Weather(repeated_wake=0.2, kill=kill), skip_identical=str(skip_identical))
+    world = World(
+        random, Conditions(repeated_wake=0.2, kill=kill), skip_identical=str(skip_identical)
+    )
     stale = []
     last_write = sum(pause for pause, _, _ in script)
     world.plan_flush(last_write + delay, lambda: stale.extend(world.stale_urls()))

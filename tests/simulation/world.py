@@ -16,7 +16,7 @@ LAMBDA_RETRY_DELAYS = (60, 120)
 
 
 @dataclass(frozen=True)
-class Weather:
+class Conditions:
     """Chances: for each event, poll, wake-up or call."""
 
     late_event: float = 0.0
@@ -33,21 +33,21 @@ class Weather:
         return bool(self.lost_wake or self.kill or self.failed_call or self.refused_request)
 
 
-CALM = Weather(late_event=0.002, repeated_event=0.01, empty_poll=0.1, repeated_wake=0.1)
-STORM = Weather(
+NORMAL = Conditions(late_event=0.002, repeated_event=0.01, empty_poll=0.1, repeated_wake=0.1)
+FAULTY = Conditions(
     0.05, 0.05, 0.3, 0.2, lost_wake=0.2, kill=0.01, failed_call=0.01, refused_request=0.2
 )
 
 
 class World(Rig):
-    def __init__(self, random, weather, distributions=("E1",), **settings):
+    def __init__(self, random, conditions, distributions=("E1",), **settings):
         super().__init__(distributions, **settings)
-        self.random, self.weather = random, weather
+        self.random, self.conditions = random, conditions
         self.kills = 0
         self._sent_in_minute, self._is_raised, self._just_missed = Counter(), False, False
         self._metric_lag = random.uniform(10, 120)
         self.queue.misses, self.queue.shuffle = self._poll_misses, random.shuffle
-        self.cdn.refusal = lambda *_: self._chance(self.weather.refused_request) and "Throttling"
+        self.cdn.refusal = lambda *_: self._chance(self.conditions.refused_request) and "Throttling"
         self._every(PERIOD, self._evaluate_alarm)
         self._every(SWEEP, self.on_sweep)
 
@@ -74,7 +74,7 @@ class World(Rig):
     def play(self, seconds):
         """Then the faults stop, and there is time for the longest recovery."""
         self.clock.sleep(seconds)
-        had_faults, self.weather = self.weather.has_faults, Weather()
+        had_faults, self.conditions = self.conditions.has_faults, Conditions()
         self.clock.sleep(3 * TIMEOUT if had_faults else 2 * TIMEOUT)
 
     def bursts(self, quiet):
@@ -94,8 +94,8 @@ class World(Rig):
         return [self.cdn.created[number] for number in sorted(numbers)]
 
     def invoke(self):
-        if not self._chance(self.weather.lost_wake):
-            for _ in range(1 + self._chance(self.weather.repeated_wake)):
+        if not self._chance(self.conditions.lost_wake):
+            for _ in range(1 + self._chance(self.conditions.repeated_wake)):
                 self.clock.spawn(self.clock.now + self.random.uniform(0.1, 0.2), self._attempts)
 
     def _attempts(self):
@@ -108,21 +108,21 @@ class World(Rig):
     def _call(self, entry):
         deadline, is_dead = self.clock.now + TIMEOUT, False
 
-        def gamble():
+        def delay_or_fail():
             nonlocal is_dead
             self.clock.sleep(self.random.uniform(0.002, 0.02))
             assert is_dead or self.clock.now < deadline, "The function timed out"
-            if is_dead or self._chance(self.weather.kill / 2):
+            if is_dead or self._chance(self.conditions.kill / 2):
                 self.kills += not is_dead
                 is_dead = True
                 raise Killed
-            if self._chance(self.weather.failed_call / 2):
+            if self._chance(self.conditions.failed_call / 2):
                 raise CallFailed("The call, or its reply, was lost")
 
         def around(name, call):
-            gamble()
+            delay_or_fail()
             result = call()
-            gamble()
+            delay_or_fail()
             return result
 
         return entry(self.ports(around), deadline)
@@ -133,8 +133,8 @@ class World(Rig):
             self._sent_in_minute[self.clock.now // PERIOD] += 1
             self.on_event(key)
 
-        for _ in range(1 + self._chance(self.weather.repeated_event)):
-            most = 120 if self._chance(self.weather.late_event) else 2
+        for _ in range(1 + self._chance(self.conditions.repeated_event)):
+            most = 120 if self._chance(self.conditions.late_event) else 2
             self.clock.at(self.clock.now + self.random.uniform(0.05, most), arrive)
 
     def _evaluate_alarm(self):
@@ -146,8 +146,8 @@ class World(Rig):
 
     def _poll_misses(self):
         """Only in a storm does a long poll miss twice in a row."""
-        may_miss = self.weather.has_faults or not self._just_missed
-        self._just_missed = may_miss and self._chance(self.weather.empty_poll)
+        may_miss = self.conditions.has_faults or not self._just_missed
+        self._just_missed = may_miss and self._chance(self.conditions.empty_poll)
         return self._just_missed
 
     def _every(self, period, action):

@@ -146,7 +146,7 @@ class FakeCdn:
             raise CallFailed(f"There is no {distribution_id}", "NoSuchDistribution")
         return self.configs[distribution_id]
 
-    def keys_on_query(self, cache_policy_id):
+    def caches_by_query(self, cache_policy_id):
         return cache_policy_id == "with-queries"
 
     def invalidate(self, distribution_id, paths, reference):

@@ -11,16 +11,16 @@ def urls_of(key):
     return [f"/{key}"]
 
 
-class Reach:
+class Coverage:
     def __init__(self, paths):
         self._exact = {unquote(path) for path in paths if not path.endswith("*")}
-        self._stems = [unquote(path[:-1]) for path in paths if path.endswith("*")]
+        self._prefixes = [unquote(path[:-1]) for path in paths if path.endswith("*")]
 
     def covers(self, url):
         """On the less generous reading, in which /dir/* misses /dir/."""
         return url in self._exact or any(
-            url.startswith(stem) and (url != stem or stem == "/" or not stem.endswith("/"))
-            for stem in self._stems
+            url.startswith(prefix) and (url != prefix or prefix == "/" or not prefix.endswith("/"))
+            for prefix in self._prefixes
         )
 
     def missed(self, keys):

@@ -6,7 +6,7 @@ from sluice.invalidator.run import run, run_flush
 from sluice.letters import DeadLetters
 from sluice.notices import Admins
 from tests.support import fakes
-from tests.support.oracle import Reach, urls_of
+from tests.support.oracle import Coverage, urls_of
 from tests.support.samples import s3_event
 from tests.support.timeline import Timeline
 
@@ -88,15 +88,15 @@ class Rig:
 
     def stale_urls(self):
         """Those with no invalidation since their content last changed."""
-        reaches = [(request, Reach(request.paths)) for request in self.cdn.created]
+        coverages = [(request, Coverage(request.paths)) for request in self.cdn.created]
         return [
             (id_, url)
             for id_ in self.distributions
             for key, changed_at in self.changed_at.items()
             for url in urls_of(key)
             if not any(
-                request.distribution == id_ and request.at >= changed_at and reach.covers(url)
-                for request, reach in reaches
+                request.distribution == id_ and request.at >= changed_at and coverage.covers(url)
+                for request, coverage in coverages
             )
         ]
 

@@ -60,7 +60,7 @@ def distributions(stack: Stack) -> Findings:
         bucket = stack.output("SiteBucketName")
         try:
             read_site(
-                id_, cdn.configuration(id_), bucket, Settings(), keys_on_query=lambda _: False
+                id_, cdn.configuration(id_), bucket, Settings(), caches_by_query=lambda _: False
             )
         except NotServed as error:
             problem, _, fix = str(error).rpartition(". ")

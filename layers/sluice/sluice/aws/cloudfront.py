@@ -17,7 +17,7 @@ class CloudFront:
         with calling(f"read distribution {distribution_id}"):
             return self.client.get_distribution_config(Id=distribution_id)["DistributionConfig"]
 
-    def keys_on_query(self, cache_policy_id: str) -> bool:
+    def caches_by_query(self, cache_policy_id: str) -> bool:
         with calling(f"read cache policy {cache_policy_id}"):
             policy = self.client.get_cache_policy(Id=cache_policy_id)["CachePolicy"]
         key = policy["CachePolicyConfig"].get("ParametersInCacheKeyAndForwardedToOrigin")

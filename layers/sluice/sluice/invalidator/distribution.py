@@ -30,7 +30,7 @@ def read_site(
     bucket: str,
     settings: Settings,
     *,
-    keys_on_query: Callable[[str], bool],
+    caches_by_query: Callable[[str], bool],
     own_function: str = "",
 ) -> Site:
     """`own_function` is the stack's own CloudFront function, which only finds index documents."""
@@ -67,7 +67,7 @@ def read_site(
 
     def caches_queries(behaviour: Config) -> bool:
         if policy := behaviour.get("CachePolicyId"):
-            return keys_on_query(policy)
+            return caches_by_query(policy)
         return bool(behaviour.get("ForwardedValues", {}).get("QueryString"))
 
     rewrites = any(_may_rewrite(behaviour, own_function) for behaviour in behaviours)

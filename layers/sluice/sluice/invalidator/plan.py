@@ -17,14 +17,14 @@ from typing import NamedTuple
 
 from attrs import Factory, define, frozen
 
-from sluice.invalidator.urls import Site, Targets, reaches, spell
+from sluice.invalidator.urls import Site, Targets, encode, wildcard_covers
 
 ALWAYS_EXACT_PATHS = 15
 MAX_COMBINATIONS = 5_000_000  # A few seconds. Past it, a larger budget is searched in part.
 MAX_NODES = 100_000  # The same for memory. A budget of 15 paths visits fewer than 2**15.
 
 Evictions = Callable[[str], int]
-"""What a wildcard on a stem costs."""
+"""What a wildcard on a prefix costs."""
 
 
 @frozen
@@ -36,44 +36,48 @@ class Budget:
 @frozen
 class Plan:
     urls: frozenset[str] = frozenset()
-    stems: frozenset[str] = frozenset()
+    prefixes: frozenset[str] = frozenset()
 
     @property
     def paths(self) -> list[str]:
-        return sorted([*map(spell, self.urls), *(spell(stem) + "*" for stem in self.stems)])
+        return sorted(
+            [*map(encode, self.urls), *(encode(prefix) + "*" for prefix in self.prefixes)]
+        )
 
     def fits(self, budget: Budget) -> bool:
-        wildcards = len(self.stems)
+        wildcards = len(self.prefixes)
         return len(self.urls) + wildcards <= budget.paths and wildcards <= budget.wildcards
 
     def covers(self, url: str) -> bool:
-        return url in self.urls or any(reaches(stem, url) for stem in self.stems)
+        return url in self.urls or any(wildcard_covers(prefix, url) for prefix in self.prefixes)
 
 
 def exact_plan(targets: Targets) -> Plan:
     """A path for each target that another's wildcard does not already cover."""
-    stems: list[str] = []
-    for stem in sorted(targets.stems):
-        if not (stems and stem.startswith(stems[-1])):
-            stems.append(stem)
+    prefixes: list[str] = []
+    for prefix in sorted(targets.prefixes):
+        if not (prefixes and prefix.startswith(prefixes[-1])):
+            prefixes.append(prefix)
 
     def is_covered(url: str) -> bool:
-        nearest = bisect_right(stems, url)
-        return nearest > 0 and reaches(stems[nearest - 1], url)
+        nearest = bisect_right(prefixes, url)
+        return nearest > 0 and wildcard_covers(prefixes[nearest - 1], url)
 
-    urls = frozenset(url for url in targets.urls if not is_covered(url)) if stems else targets.urls
-    return Plan(urls, frozenset(stems))
+    urls = (
+        frozenset(url for url in targets.urls if not is_covered(url)) if prefixes else targets.urls
+    )
+    return Plan(urls, frozenset(prefixes))
 
 
-def common_stem(targets: Targets) -> str:
+def common_prefix(targets: Targets) -> str:
     """Every wildcard that a plan could use starts with this."""
-    return commonprefix([*targets.urls, *targets.stems]).removesuffix("/") or "/"
+    return commonprefix([*targets.urls, *targets.prefixes]).removesuffix("/") or "/"
 
 
-def last_resort(targets: Targets) -> Plan:
+def single_wildcard(targets: Targets) -> Plan:
     """One wildcard, free of any character that CloudFront could object to."""
-    plain = re.split(r"[^A-Za-z0-9/._-]", common_stem(targets), maxsplit=1)[0]
-    return Plan(stems=frozenset({plain.rstrip("/") or "/"}))
+    plain = re.split(r"[^A-Za-z0-9/._-]", common_prefix(targets), maxsplit=1)[0]
+    return Plan(prefixes=frozenset({plain.rstrip("/") or "/"}))
 
 
 def counted_evictions(site: Site, unchanged: Iterable[str], targets: Targets) -> Evictions:
@@ -86,21 +90,21 @@ def counted_evictions(site: Site, unchanged: Iterable[str], targets: Targets) ->
         if targets.urls.isdisjoint(urls)
     )
 
-    def count(stem: str) -> int:
-        start = bisect_left(own_urls, stem)
-        return _end_of(own_urls, stem, start, len(own_urls)) - start
+    def count(prefix: str) -> int:
+        start = bisect_left(own_urls, prefix)
+        return _end_of(own_urls, prefix, start, len(own_urls)) - start
 
     return count
 
 
-def guessed_evictions(stem: str) -> int:
-    """With no listing to go by, a shorter stem is taken to hold more."""
-    return int(2 ** (max(0, 200 - len(stem)) / 4))
+def guessed_evictions(prefix: str) -> int:
+    """With no listing to go by, a shorter prefix is taken to hold more."""
+    return int(2 ** (max(0, 200 - len(prefix)) / 4))
 
 
 def best_plan(targets: Targets, budget: Budget, evictions: Evictions) -> Plan:
     needed = exact_plan(targets)
-    if not (needed.urls or needed.stems):
+    if not (needed.urls or needed.prefixes):
         return needed
     while True:
         try:
@@ -121,7 +125,7 @@ class _Option(NamedTuple):
     wildcards: int
     breadth: int
     url: str | None = None
-    stem: str | None = None
+    prefix: str | None = None
     halves: "tuple[_Option, _Option] | None" = None
 
     def join(self, other: "_Option") -> "_Option":
@@ -149,7 +153,7 @@ class _Node:
 class _Search:
     def __init__(self, needed: Plan, budget: Budget, evictions: Evictions) -> None:
         self._needed, self._budget, self._evictions = needed, budget, evictions
-        self._texts = sorted([*needed.urls, *(needed.stems - needed.urls)])
+        self._texts = sorted([*needed.urls, *(needed.prefixes - needed.urls)])
         self._combinations = 0
 
     def best(self) -> Plan:
@@ -170,13 +174,13 @@ class _Search:
             chosen.extend(option.halves or ())
         return Plan(
             frozenset(option.url for option in chosen if option.url),
-            frozenset(option.stem for option in chosen if option.stem),
+            frozenset(option.prefix for option in chosen if option.prefix),
         )
 
     def _split(self, node: _Node) -> None:
         texts = self._texts
         node.label = commonprefix([texts[node.start], texts[node.end - 1]])
-        if node.label in self._needed.stems:
+        if node.label in self._needed.prefixes:
             return
         own_paths = int(node.label in self._needed.urls)
         slices: list[tuple[int, int]] = []
@@ -192,7 +196,7 @@ class _Search:
         label = node.label
         is_url = label in self._needed.urls
         own = _Option(0, 1, 0, 0, url=label) if is_url else _Option(0, 0, 0, 0)
-        if is_url and not reaches(label, label):
+        if is_url and not wildcard_covers(label, label):
             options = [self._wildcard(label[:-1]), own.join(self._wildcard(label))]
         else:
             options = [self._wildcard(label)]
@@ -204,8 +208,8 @@ class _Search:
             options += by_parts
         return _worth_keeping(option for option in options if option.paths <= node.room)
 
-    def _wildcard(self, stem: str) -> _Option:
-        return _Option(self._evictions(stem), 1, 1, -len(stem), stem=stem)
+    def _wildcard(self, prefix: str) -> _Option:
+        return _Option(self._evictions(prefix), 1, 1, -len(prefix), prefix=prefix)
 
     def _combine(self, left: list[_Option], right: list[_Option], room: int) -> list[_Option]:
         self._combinations += len(left) * len(right)

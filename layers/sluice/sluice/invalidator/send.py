@@ -80,18 +80,18 @@ class Round:
             ports.cdn.configuration(id_),
             ports.bucket.name,
             self._settings,
-            keys_on_query=ports.cdn.keys_on_query,
+            caches_by_query=ports.cdn.caches_by_query,
             own_function=ports.own_function,
         )
         changes = changes.within(PLANNED_BYTES // site.overlap, memory_size)
         targets = targets_of(site, changes.keys, changes.folders)
-        if not (targets.urls or targets.stems):
+        if not (targets.urls or targets.prefixes):
             return
         chosen = self._plan(site, changes, targets)
         try:
             self._request(id_, changes, chosen.paths)
         except CallFailed as error:
-            fallback = plan.last_resort(targets)
+            fallback = plan.single_wildcard(targets)
             if fallback == chosen or not _TRY_ONE_WILDCARD.search(error.code):
                 raise
             log.warning("CloudFront refused the plan", extra={"cause": _cause(error)})
@@ -102,9 +102,9 @@ class Round:
         budget = plan.Budget(self._settings.max_paths, self._settings.max_wildcards)
         if (exact := plan.exact_plan(targets)).fits(budget):
             return exact
-        stem = plan.common_stem(targets)[1:]
-        prefixes = [folder + stem for folder in site.origin_folders]
-        if (keys := self._listings.keys_under(prefixes, site.overlap)) is None:
+        prefix = plan.common_prefix(targets)[1:]
+        key_prefixes = [folder + prefix for folder in site.origin_folders]
+        if (keys := self._listings.keys_under(key_prefixes, site.overlap)) is None:
             return plan.best_plan(targets, budget, plan.guessed_evictions)
         unchanged = (key for key in keys if key not in changes.keys)
         return plan.best_plan(targets, budget, plan.counted_evictions(site, unchanged, targets))

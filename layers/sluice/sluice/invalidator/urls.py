@@ -14,9 +14,9 @@ from attrs import frozen
 MAX_PATH = 4000  # CloudFront
 _MAX_ESCAPED_CHARACTER = 12
 
-# CloudFront refuses ~ and ', browsers spell a space or + in several ways, and ? and * would be
+# CloudFront refuses ~ and ', browsers encode a space or + in several ways, and ? and * would be
 # read as syntax. A path stops before the first of them and ends in a wildcard.
-_UNNAMEABLE = re.compile(r"[~' +?*]")
+_UNSAFE_IN_PATH = re.compile(r"[~' +?*]")
 # With letters, digits and _.- these are all that RFC 1738 does not call unsafe.
 _LEFT_AS_IS = "/!$&(),:;=@"
 
@@ -61,51 +61,51 @@ class Site:
 
 @frozen
 class Targets:
-    """What a plan must cover: each URL, and whatever continues each stem."""
+    """What a plan must cover: each URL, and whatever continues each prefix."""
 
     urls: frozenset[str]
-    stems: frozenset[str]
+    prefixes: frozenset[str]
 
 
 def targets_of(site: Site, keys: Iterable[str], folders: Iterable[str] = ()) -> Targets:
     """`folders` are key prefixes, "" or ending in a slash, in which anything may have changed."""
-    stems, implied = set(), set()
-    for stem in _folder_stems(site, folders):
-        stems.add(_nameable_start(stem))
-        if f"/{site.root_object}".startswith(stem):
+    prefixes, implied = set(), set()
+    for prefix in _folder_prefixes(site, folders):
+        prefixes.add(_safe_prefix(prefix))
+        if f"/{site.root_object}".startswith(prefix):
             implied.add("/")
-        implied.update(page for page in site.fallback_pages if page.startswith(stem))
+        implied.update(page for page in site.fallback_pages if page.startswith(prefix))
 
-    def nameable() -> Iterator[str]:
+    def exact_urls() -> Iterator[str]:
         """One pass with no copy: a flood has hundreds of thousands of URLs."""
         for url in chain(
             implied, (u for key in keys for each in site.addresses(key) for u in each)
         ):
             if url in site.fallback_pages:
-                stems.add("/")
-            elif (start := _nameable_start(url)) != url:
-                stems.add(start)
+                prefixes.add("/")
+            elif (start := _safe_prefix(url)) != url:
+                prefixes.add(start)
             elif site.query_patterns and any(fnmatchcase(url, p) for p in site.query_patterns):
-                stems.add(url.removesuffix("/") or "/")
+                prefixes.add(url.removesuffix("/") or "/")
             else:
                 yield url
 
-    urls = frozenset(nameable())
-    if "/" in stems:
+    urls = frozenset(exact_urls())
+    if "/" in prefixes:
         return Targets(frozenset(), frozenset({"/"}))
-    return Targets(urls, frozenset(stems))
+    return Targets(urls, frozenset(prefixes))
 
 
-def reaches(stem: str, url: str) -> bool:
-    """Whether `stem*` is sure to cover the URL. `/dir/*` may miss `/dir/` itself."""
-    return url.startswith(stem) and not (url == stem != "/" and stem.endswith("/"))
+def wildcard_covers(prefix: str, url: str) -> bool:
+    """Whether `prefix*` is sure to cover the URL. `/dir/*` may miss `/dir/` itself."""
+    return url.startswith(prefix) and not (url == prefix != "/" and prefix.endswith("/"))
 
 
-def spell(url: str) -> str:
+def encode(url: str) -> str:
     return quote(url, safe=_LEFT_AS_IS)
 
 
-def _folder_stems(site: Site, folders: Iterable[str]) -> Iterator[str]:
+def _folder_prefixes(site: Site, folders: Iterable[str]) -> Iterator[str]:
     for folder in folders:
         for origin in site.origin_folders:
             if origin.startswith(folder):
@@ -114,10 +114,10 @@ def _folder_stems(site: Site, folders: Iterable[str]) -> Iterator[str]:
                 yield "/" + folder[len(origin) : -1]
 
 
-def _nameable_start(url: str) -> str:
-    if odd := _UNNAMEABLE.search(url):
+def _safe_prefix(url: str) -> str:
+    if odd := _UNSAFE_IN_PATH.search(url):
         url = url[: odd.start()]
     always_fits = (MAX_PATH - 1) // _MAX_ESCAPED_CHARACTER
-    if len(url) > always_fits and len(spell(url)) >= MAX_PATH:
+    if len(url) > always_fits and len(encode(url)) >= MAX_PATH:
         return url[:always_fits]
     return url

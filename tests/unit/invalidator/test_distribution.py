@@ -11,7 +11,7 @@ def site(config, **settings):
         config,
         BUCKET,
         Settings(**settings),
-        keys_on_query=lambda policy: policy == "with-queries",
+        caches_by_query=lambda policy: policy == "with-queries",
         own_function="own",
     )
 

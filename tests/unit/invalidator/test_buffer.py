@@ -11,7 +11,7 @@ from sluice.invalidator import backlog, intake, listing, plan, send
 from sluice.invalidator.changes import Changes
 from sluice.invalidator.urls import Site, targets_of
 from sluice.ports import CallFailed, Depth
-from tests.support.oracle import Reach
+from tests.support.oracle import Coverage
 from tests.support.rig import Rig
 from tests.support.samples import distribution_config, eventbridge_event, origin, s3_event
 
@@ -141,8 +141,8 @@ def test_keys_that_several_origins_serve_are_widened_sooner(monkeypatch):
 def test_a_search_of_too_many_nodes_is_narrowed_and_still_covers(monkeypatch):
     monkeypatch.setattr(plan, "MAX_NODES", 50)
     keys = [f"{number:08b}" for number in range(0, 256, 4)]
-    chosen = plan.best_plan(targets_of(Site(), keys), plan.Budget(100, 5), lambda stem: 1)
-    assert (len(chosen.paths) <= 25, Reach(chosen.paths).missed(keys)) == (True, [])
+    chosen = plan.best_plan(targets_of(Site(), keys), plan.Budget(100, 5), lambda prefix: 1)
+    assert (len(chosen.paths) <= 25, Coverage(chosen.paths).missed(keys)) == (True, [])
 
 
 def in_bucket(name):

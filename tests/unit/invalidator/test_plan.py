@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from sluice.invalidator import plan
 from sluice.invalidator.plan import Budget, best_plan, counted_evictions
 from sluice.invalidator.urls import Site, targets_of
-from tests.support.oracle import Reach, urls_of
+from tests.support.oracle import Coverage, urls_of
 
 DEFAULT = Budget(15, 5)
 
@@ -24,12 +24,12 @@ def within(paths, budget):
 def by_brute_force(changed, unchanged, budget):
     """The rank of the best among all sets of wildcards, each completed with exact paths."""
     urls = {url for key in changed for url in urls_of(key)}
-    stems = {url.split("~")[0][:end] for url in urls for end in range(1, len(url) + 1)}
+    prefixes = {url.split("~")[0][:end] for url in urls for end in range(1, len(url) + 1)}
     ranks = []
     for size in range(budget.wildcards + 1):
-        for chosen in combinations(sorted(stems), size):
-            wildcards = [f"{stem}*" for stem in chosen]
-            rest = set(Reach(wildcards).missed(changed))
+        for chosen in combinations(sorted(prefixes), size):
+            wildcards = [f"{prefix}*" for prefix in chosen]
+            rest = set(Coverage(wildcards).missed(changed))
             if size + len(rest) <= budget.paths and not any("~" in url for url in rest):
                 ranks.append(rank([*wildcards, *rest], unchanged))
     return min(ranks)
@@ -37,7 +37,7 @@ def by_brute_force(changed, unchanged, budget):
 
 def rank(paths, unchanged):
     wildcards = [path for path in paths if path.endswith("*")]
-    return Reach(paths).evicted(unchanged), len(paths), len(wildcards), -len("".join(wildcards))
+    return Coverage(paths).evicted(unchanged), len(paths), len(wildcards), -len("".join(wildcards))
 
 
 def keys(letters, longest):
@@ -71,8 +71,8 @@ def test_every_plan_covers_and_fits(site, budget, is_listed):
     changed, unchanged = site[0], site[1] - site[0]
     targets = targets_of(Site(), changed)
     costs = counted_evictions(Site(), unchanged, targets) if is_listed else plan.guessed_evictions
-    for paths in (best_plan(targets, budget, costs).paths, plan.last_resort(targets).paths):
-        assert Reach(paths).missed(changed) == []
+    for paths in (best_plan(targets, budget, costs).paths, plan.single_wildcard(targets).paths):
+        assert Coverage(paths).missed(changed) == []
         assert within(paths, budget)
         assert all(path.isascii() and not set(path[:-1]) & set("~' +*?") for path in paths)
 
@@ -95,7 +95,7 @@ def test_more_folders_than_paths():
     changed = [f"part{folder}/{number}.html" for folder in range(16) for number in range(20)]
     paths = planned(changed, [f"part{folder}/keep.css" for folder in range(32)])
     assert within(paths, DEFAULT)
-    assert Reach(paths).missed(changed) == []
+    assert Coverage(paths).missed(changed) == []
 
 
 def test_a_wildcard_may_end_inside_a_name():
@@ -112,7 +112,7 @@ def test_keys_nested_500_deep(budget):
     changed = ["a/" * depth + "x" for depth in range(1, 501)]
     paths = planned(changed, ["a/" * depth + "y" for depth in range(1, 501)], budget)
     assert within(paths, budget)
-    assert Reach(paths).missed(changed) == []
+    assert Coverage(paths).missed(changed) == []
 
 
 def test_a_search_that_is_too_large_settles_for_a_smaller_budget(monkeypatch):
@@ -120,4 +120,4 @@ def test_a_search_that_is_too_large_settles_for_a_smaller_budget(monkeypatch):
     changed = [f"{folder}/{number}" for folder in range(10) for number in range(10)]
     paths = planned(changed, [f"{folder}/kept" for folder in range(10)], Budget(200, 5))
     assert within(paths, DEFAULT)
-    assert Reach(paths).missed(changed) == []
+    assert Coverage(paths).missed(changed) == []

@@ -7,25 +7,25 @@ import itertools
 from contextlib import suppress
 
 from sluice.invalidator.ports import Ports
-from sluice.invalidator.urls import spell
+from sluice.invalidator.urls import encode
 from sluice.ports import CallFailed
-from tests.simulation.world import LAMBDA_RETRY_DELAYS, Weather, World
+from tests.simulation.world import LAMBDA_RETRY_DELAYS, Conditions, World
 from tests.support.oracle import urls_of
 from tests.support.rig import Killed
 
 BACKOFF = (0, 1, 2, 4, 8, 16, 32, 64)  # Seconds before each try within one invocation.
 
 
-class Recipe(World):
-    def __init__(self, random, weather: Weather) -> None:
-        super().__init__(random, weather)
+class Baseline(World):
+    def __init__(self, random, conditions: Conditions) -> None:
+        super().__init__(random, conditions)
         self._references = itertools.count()
 
     def invoke(self) -> None:
         """The invalidator never runs."""
 
     def trigger(self, paths: list[str]) -> None:
-        if self._chance(self.weather.lost_wake):
+        if self._chance(self.conditions.lost_wake):
             return
         # The reference comes from the event, so a repeat of it creates no second invalidation.
         reference = str(next(self._references))
@@ -45,21 +45,21 @@ class Recipe(World):
                     self._call(handler)
                     return
 
-        for _ in range(1 + self._chance(self.weather.repeated_wake)):
+        for _ in range(1 + self._chance(self.conditions.repeated_wake)):
             self.clock.spawn(self.clock.now + self.random.uniform(0.1, 0.2), invoke_with_retries)
 
 
-class WildcardOnOk(Recipe):
+class WildcardOnOk(Baseline):
     def on_alarm(self, is_raised: bool) -> None:
         if not is_raised:
             self.trigger(["/*"])
 
 
-class WildcardOnBoth(Recipe):
+class WildcardOnBoth(Baseline):
     def on_alarm(self, is_raised: bool) -> None:
         self.trigger(["/*"])
 
 
-class OnePerUpload(Recipe):
+class OnePerUpload(Baseline):
     def on_event(self, key: str) -> None:
-        self.trigger([spell(url) for url in urls_of(key)])
+        self.trigger([encode(url) for url in urls_of(key)])
