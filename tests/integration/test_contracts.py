@@ -11,7 +11,7 @@ from sluice.aws.cloudfront import CloudFront
 from sluice.aws.dynamodb import DynamoIndex, DynamoStore
 from sluice.aws.s3 import S3Bucket, S3Objects
 from sluice.aws.sqs import SqsQueue
-from sluice.aws.ssm import SsmParameters
+from sluice.aws.ssm import CACHE_SECONDS, SsmParameters
 from sluice.ports import Attribute, CallFailed, Conflict, Depth, Outgoing, Secret, Upload, Write
 from tests.support import fakes
 from tests.support.job_queue import JobQueue
@@ -139,6 +139,19 @@ def test_only_listed_settings_are_read_and_a_refused_listing_hides_none(may_list
     for _ in ("fresh", "cached"):
         assert parameters.read(["quiet", "ignore", "max_wait"]) == {"quiet": "5s"}
     assert calls == ["GetParametersByPath", *["GetParameter"] * reads]
+
+
+def test_a_changed_setting_is_seen_when_the_cache_has_expired(monkeypatch):
+    ssm = boto3.client("ssm")
+    ssm.put_parameter(Name="/part/quiet", Value="5s", Type="String")
+    parameters = SsmParameters(ssm, "/part")
+    assert parameters.read(["quiet", "ignore"]) == {"quiet": "5s"}
+    ssm.put_parameter(Name="/part/quiet", Value="9s", Type="String", Overwrite=True)
+    ssm.put_parameter(Name="/part/ignore", Value="a", Type="String")
+    assert parameters.read(["quiet", "ignore"]) == {"quiet": "5s"}
+    later = time.time() + CACHE_SECONDS + 1
+    monkeypatch.setattr(time, "time", lambda: later)
+    assert parameters.read(["quiet", "ignore"]) == {"quiet": "9s", "ignore": "a"}
 
 
 def test_a_distribution_is_read_and_invalidated(real):

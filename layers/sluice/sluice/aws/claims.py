@@ -1,60 +1,108 @@
-"""Powertools' idempotency records, used step by step.
+"""Idempotency claims in DynamoDB, one item for each job's key.
 
-Its decorator would need the Lambda context, and would take every wait for a failure.
+The items have the layout of Powertools' idempotency utility, which wrote them in Sluice 0.1. The
+layout must not change, because two releases share the table during an update or a rollback.
+
+    claim              in_progress_expiration          expires_at
+      |---- "taken" ----|---- free to claim again ------|            if the holder was killed
+      |---- "taken" --|------------ "done" -------------|-- free     if the holder called `finish`
+
+If the reply to a claim is lost, boto3 repeats the write and finds its own item. The answer is then
+"taken", and the job waits until that claim expires. It is delayed, but it does not run twice.
 """
 
+import hashlib
+import json
 import time
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from aws_lambda_powertools.utilities.idempotency import DynamoDBPersistenceLayer, IdempotencyConfig
-from aws_lambda_powertools.utilities.idempotency.exceptions import IdempotencyItemAlreadyExistsError
+from attrs import frozen
 
 from sluice.aws.calls import calling
 
 if TYPE_CHECKING:
     from mypy_boto3_dynamodb import DynamoDBClient
 
-REMEMBER_FOR = 15 * 86400  # A queue keeps a repeat for 14 days.
+REMEMBER_FOR = 15 * 86400  # A duplicate can wait in a queue for up to 14 days.
+KEY_PREFIX = "claim.1"  # The number is the version of the layout.
+IN_PROGRESS, COMPLETED = "INPROGRESS", "COMPLETED"
+
+_NEVER_CLAIMED = "attribute_not_exists(#key)"
+_ITEM_EXPIRED = "expires_at < :now"  # DynamoDB can take days to delete an expired item.
+_CLAIM_EXPIRED = "#status = :in_progress AND in_progress_expiration < :now_ms"
+_NOT_ABANDONED = "attribute_exists(expires_at)"
 
 
+@frozen
 class DynamoClaims:
-    def __init__(self, client: "DynamoDBClient", table: str, partition_key: str = "pk") -> None:
-        self._client = client
-        self._records = DynamoDBPersistenceLayer(
-            table, key_attr=partition_key, expiry_attr="expires_at", boto3_client=client
-        )
-        config = IdempotencyConfig(expires_after_seconds=REMEMBER_FOR, hash_function="sha256")
-        # The prefix holds the format's version. By default it is the function's changeable name.
-        self._records.configure(config, key_prefix="claim.1")
+    client: "DynamoDBClient"
+    table: str
+    partition_key: str = "pk"
 
     def claim(self, key: str, seconds: float) -> Literal["yours", "taken", "done"]:
-        try:
-            with calling("claim a job"):
-                self._records.save_inprogress({"key": key}, int(seconds * 1000))
-        except IdempotencyItemAlreadyExistsError as error:
-            found = error.old_data_record
-            return "done" if found and found.status == "COMPLETED" else "taken"
+        now = time.time()
+        with calling("claim a job"):
+            try:
+                self.client.put_item(
+                    TableName=self.table,
+                    Item={
+                        **self._key(key),
+                        "status": {"S": IN_PROGRESS},
+                        "in_progress_expiration": _milliseconds(now + seconds),
+                        "expires_at": _seconds(now + REMEMBER_FOR),
+                    },
+                    ConditionExpression=(
+                        f"{_NEVER_CLAIMED} OR {_ITEM_EXPIRED} OR ({_CLAIM_EXPIRED})"
+                    ),
+                    ExpressionAttributeNames={"#key": self.partition_key, "#status": "status"},
+                    ExpressionAttributeValues={
+                        ":now": _seconds(now),
+                        ":now_ms": _milliseconds(now),
+                        ":in_progress": {"S": IN_PROGRESS},
+                    },
+                    ReturnValuesOnConditionCheckFailure="ALL_OLD",
+                )
+            except self.client.exceptions.ConditionalCheckFailedException as error:
+                found: Any = error.response.get("Item", {})
+                return "done" if found.get("status") == {"S": COMPLETED} else "taken"
         return "yours"
 
     def extend(self, key: str, seconds: float) -> None:
-        """Powertools has no call for this, as a Lambda function knows its deadline."""
-        records = self._records
-        name = records._get_hashed_idempotency_key({"key": key}) or ""
         with calling("extend the claim on a job"):
-            self._client.update_item(
-                TableName=records.table_name,
-                Key=records._get_key(name),
-                UpdateExpression=f"SET {records.in_progress_expiry_attr} = :until",
-                ConditionExpression=f"attribute_exists({records.expiry_attr})",
-                ExpressionAttributeValues={
-                    ":until": {"N": f"{(time.time() + seconds) * 1000:.0f}"}
-                },
+            self.client.update_item(
+                TableName=self.table,
+                Key=self._key(key),
+                UpdateExpression="SET in_progress_expiration = :until",
+                ConditionExpression=_NOT_ABANDONED,
+                ExpressionAttributeValues={":until": _milliseconds(time.time() + seconds)},
             )
 
     def finish(self, key: str) -> None:
         with calling("record that a job is done"):
-            self._records.save_success({"key": key}, {})
+            self.client.update_item(
+                TableName=self.table,
+                Key=self._key(key),
+                UpdateExpression="SET #status = :completed, #data = :data, expires_at = :expiry",
+                ExpressionAttributeNames={"#status": "status", "#data": "data"},
+                ExpressionAttributeValues={
+                    ":completed": {"S": COMPLETED},
+                    ":data": {"S": "{}"},  # Powertools keeps a function's result here.
+                    ":expiry": _seconds(time.time() + REMEMBER_FOR),
+                },
+            )
 
     def abandon(self, key: str) -> None:
         with calling("give up the claim on a job"):
-            self._records.delete_record({"key": key}, Exception())
+            self.client.delete_item(TableName=self.table, Key=self._key(key))
+
+    def _key(self, key: str) -> dict[str, Any]:
+        digest = hashlib.sha256(json.dumps({"key": key}).encode()).hexdigest()
+        return {self.partition_key: {"S": f"{KEY_PREFIX}#{digest}"}}
+
+
+def _seconds(at: float) -> Any:
+    return {"N": str(int(at))}
+
+
+def _milliseconds(at: float) -> Any:
+    return {"N": str(int(at * 1000))}

@@ -1,65 +1,77 @@
-from collections.abc import Iterable, Mapping
+import time
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Generic, TypeVar
 
-from aws_lambda_powertools.utilities.parameters import GetParameterError, SSMProvider
 from botocore.exceptions import ClientError
 
+from sluice.aws.calls import calling
 from sluice.ports import CallFailed, Secret
 
 if TYPE_CHECKING:
     from mypy_boto3_ssm import SSMClient
 
-CACHE_SECONDS = 30  # A new value takes effect within a minute.
-_ABSENT = ""  # SSM has no empty values, and Powertools would not cache None.
-_REFUSAL = ""  # Nor has it empty names, and Powertools would not cache an error.
+T = TypeVar("T")
 
-
-class _Provider(SSMProvider):
-    def _get(self, name: str, decrypt: bool = False, **_: Any) -> str:
-        try:
-            found = self.client.get_parameter(Name=name, WithDecryption=decrypt)["Parameter"]
-        except self.client.exceptions.ParameterNotFound:
-            return _ABSENT
-        return Secret(found["Value"]) if found["Type"] == "SecureString" else found["Value"]
-
-    def _get_multiple(self, path: str, *args: Any, **options: Any) -> dict[str, str]:
-        try:
-            return super()._get_multiple(path, *args, **options)
-        except ClientError as error:
-            return {_REFUSAL: str(error)}
+CACHE_SECONDS = 30  # A changed setting must take effect within a minute.
 
 
 class SsmParameters:
-    """The parameters under one path, by their short names.
+    """The parameters under one path, by their names without that path.
 
-    Each is read by name, so that a stray one which cannot be decrypted stops nothing.
+    Each value is read with a call of its own. Decrypting the whole path in one call would fail if
+    any parameter there, even an unused one, could not be decrypted.
     """
 
     def __init__(self, client: "SSMClient", prefix: str) -> None:
-        self.prefix = prefix
-        self._provider = _Provider(boto3_client=client)
+        self._client, self.prefix = client, prefix
+        self._values, self._listings = _Cache(self._get), _Cache(self._list)
 
     def read(self, names: Iterable[str]) -> Mapping[str, str]:
         wanted = list(names)
-        if len(wanted) > 1:  # Most keep their default, and an account has 40 reads a second.
+        # Most settings are not set, and SSM allows an account only 40 reads a second.
+        if len(wanted) > 1:
             with suppress(CallFailed):
                 listed = self.names()
                 wanted = [name for name in wanted if name in listed]
-        return {name: text for name in wanted if (text := self._text(name)) != _ABSENT}
+        return {name: text for name in wanted if (text := self._values.get(name)) is not None}
 
     def names(self) -> list[str]:
-        try:
-            listed = self._provider.get_multiple(self.prefix, CACHE_SECONDS, decrypt=False)
-        except GetParameterError as error:
-            raise CallFailed(f"Could not list {self.prefix}: {error}") from error
-        if _REFUSAL in listed:
-            raise CallFailed(f"Could not list {self.prefix}: {listed[_REFUSAL]!s}")
-        return list(listed)
+        listing = self._listings.get(self.prefix)
+        if isinstance(listing, str):
+            raise CallFailed(f"Could not list {self.prefix}: {listing}")
+        return list(listing)
 
-    def _text(self, name: str) -> str:
+    def _get(self, name: str) -> str | None:
         path = f"{self.prefix}/{name}"
-        try:
-            return cast(str, self._provider.get(path, max_age=CACHE_SECONDS, decrypt=True))
-        except GetParameterError as error:
-            raise CallFailed(f"Could not read {path}: {error}") from error
+        with calling(f"read {path}"):
+            try:
+                found = self._client.get_parameter(Name=path, WithDecryption=True)["Parameter"]
+            except self._client.exceptions.ParameterNotFound:
+                return None
+        return Secret(found["Value"]) if found["Type"] == "SecureString" else found["Value"]
+
+    def _list(self, path: str) -> list[str] | str:
+        """Returns the names, or the text of SSM's refusal, so that a refusal is cached too."""
+        paginator = self._client.get_paginator("get_parameters_by_path")
+        with calling(f"list {path}"):
+            try:
+                return [
+                    parameter["Name"].removeprefix(path).lstrip("/")
+                    for page in paginator.paginate(Path=path, WithDecryption=False)
+                    for parameter in page["Parameters"]
+                ]
+            except ClientError as error:
+                return str(error)
+
+
+class _Cache(Generic[T]):
+    def __init__(self, fetch: Callable[[str], T]) -> None:
+        self._fetch = fetch
+        self._entries: dict[str, tuple[T, float]] = {}
+
+    def get(self, key: str) -> T:
+        entry = self._entries.get(key)
+        if entry is None or time.time() > entry[1]:
+            entry = self._entries[key] = self._fetch(key), time.time() + CACHE_SECONDS
+        return entry[0]
