@@ -44,7 +44,7 @@ def heartbeat_on_the_virtual_clock(monkeypatch):
                 self.beat()
                 clock.at(clock.now + 1, beat)
 
-        clock = self._ports.clock
+        clock = self._clock
         clock.at(clock.now + 1, beat)
         self._thread = SimpleNamespace(join=lambda: None)
         return self

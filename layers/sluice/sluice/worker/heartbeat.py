@@ -13,8 +13,7 @@ from typing import Self
 from sluice.cleanup import cleaning_up
 from sluice.jobs.batch import visibility_timeouts
 from sluice.masking import masked_error
-from sluice.ports import CallFailed, Message
-from sluice.worker.ports import Ports
+from sluice.ports import CallFailed, Claims, Clock, Message, Queue
 from sluice.worker.requeue import Requeuer
 
 MAX_IN_FLIGHT_SECONDS = 12 * 3600 - 10  # SQS allows 12 hours, counted from the receive.
@@ -37,15 +36,22 @@ class Heartbeat:
     """
 
     def __init__(
-        self, ports: Ports, requeuer: Requeuer, messages: Iterable[Message], received_at: float
+        self,
+        queue: Queue,
+        clock: Clock,
+        claims: Claims | None,
+        requeuer: Requeuer,
+        messages: Iterable[Message],
+        visibility_timeout: int,
     ) -> None:
-        self._ports, self._requeuer, self._received_at = ports, requeuer, received_at
+        self._queue, self._clock, self._claims, self._requeuer = queue, clock, claims, requeuer
+        self._timeout = visibility_timeout
+        self._received_at = self._extended_at = clock.time()
         # The key is the receipt, because a job and its requeued copy have the same id.
         self._in_flight = {message.receipt: message for message in messages}
         self._requeueable = dict(self._in_flight)
         self._to_delete: list[Message] = []
         self._claim_key: str | None = None
-        self._extended_at = received_at
         # The lock is held during calls to SQS, so that an extension cannot undo a retry's delay.
         self._lock, self._stopped = threading.Lock(), threading.Event()
         self._thread = threading.Thread(target=self._beat_until_stopped, daemon=True)
@@ -61,7 +67,7 @@ class Heartbeat:
             self._requeue(self._requeueable.values())
             self._delete_finished()
             with _warn_on_failure("make unfinished jobs visible again"):
-                self._ports.queue.release(list(self._in_flight))
+                self._queue.release(list(self._in_flight))
 
     def requeue(self, messages: Iterable[Message]) -> None:
         """A message that cannot be requeued stays in the batch."""
@@ -86,11 +92,11 @@ class Heartbeat:
             if retry_at is None:
                 self._to_delete.append(message)
                 return
-            now = self._ports.clock.time()
+            now = self._clock.time()
             timeouts = visibility_timeouts([message], {message.id: retry_at}, now)
             seconds = allowed_timeout(self._received_at, now, timeouts[message.receipt])
             with _warn_on_failure("delay a retry"):
-                self._ports.queue.set_visibility({message.receipt: seconds})
+                self._queue.set_visibility({message.receipt: seconds})
 
     @contextmanager
     def extending_claim(self, key: str) -> Iterator[None]:
@@ -104,29 +110,28 @@ class Heartbeat:
 
     def beat(self) -> None:
         with self._lock:
-            now = self._ports.clock.time()
-            if now - self._extended_at >= self._ports.visibility / 3:
+            now = self._clock.time()
+            if now - self._extended_at >= self._timeout / 3:
                 self._extend(now)
             if now - self._received_at >= REQUEUE_AFTER:
                 self._requeue(self._requeueable.values())
             self._delete_finished()
 
     def _beat_until_stopped(self) -> None:
-        while not self._stopped.wait(min(self._ports.visibility / 6, MAX_BEAT_INTERVAL)):
+        while not self._stopped.wait(min(self._timeout / 6, MAX_BEAT_INTERVAL)):
             self.beat()
 
     def _extend(self, now: float) -> None:
-        ports = self._ports
-        if seconds := allowed_timeout(self._received_at, now, ports.visibility):
+        if seconds := allowed_timeout(self._received_at, now, self._timeout):
             with _warn_on_failure("extend a job's visibility timeout"):
-                ports.queue.set_visibility(dict.fromkeys(self._in_flight, seconds))
+                self._queue.set_visibility(dict.fromkeys(self._in_flight, seconds))
                 self._extended_at = now
         else:
             log.error("SQS keeps a message in flight for 12 hours at most. This job may run twice.")
             self._extended_at = now
-        if ports.claims and self._claim_key:
+        if self._claims and self._claim_key:
             with _warn_on_failure("extend a job's claim"):
-                ports.claims.extend(self._claim_key, ports.visibility)
+                self._claims.extend(self._claim_key, self._timeout)
 
     def _requeue(self, messages: Iterable[Message]) -> None:
         if not (wanted := [each for each in messages if each.receipt in self._requeueable]):
@@ -141,7 +146,7 @@ class Heartbeat:
 
     def _delete_finished(self) -> None:
         with _warn_on_failure("delete finished jobs, so they may run again"):
-            self._ports.queue.delete([message.receipt for message in self._to_delete])
+            self._queue.delete([message.receipt for message in self._to_delete])
             self._to_delete.clear()
 
 

@@ -66,8 +66,9 @@ def run(ports: Ports, policy: Policy, function: Function, stop: Event) -> None:
         most = 1
         if not (batch := _batch_of(messages)):
             continue
-        began = ports.clock.time()
-        with Heartbeat(ports, requeuer, batch, began) as heartbeat:
+        with Heartbeat(
+            ports.queue, ports.clock, ports.claims, requeuer, batch, ports.visibility
+        ) as heartbeat:
             repeats = [message for message in batch[1:] if message.receives > 1]
             heartbeat.requeue(repeats)
             for message in batch:
