@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from sluice.scaler.settings import Steps
-from sluice.scaler.sizing import step_for
+from sluice.scaler.sizing import workers_for
 
 HIGH_MINUTES, LOW_MINUTES = 3, 15
 LOW_SHARE = 0.9  # Of the target. Reports range from 0.7 to 0.9.
@@ -60,7 +60,7 @@ def held_until_empty(target: int) -> Policy:
 
 
 def exact_steps(steps: Steps) -> Policy:
-    return lambda samples, desired: step_for(samples[-2].waiting, steps)
+    return lambda samples, desired: workers_for(samples[-2].waiting, steps)
 
 
 def additive_steps(steps: Steps) -> Policy:
@@ -68,7 +68,7 @@ def additive_steps(steps: Steps) -> Policy:
 
     def policy(samples: Sequence[Sample], desired: int) -> int:
         waiting = samples[-2].waiting
-        if (step := step_for(waiting, steps)) > 1:
+        if (step := workers_for(waiting, steps)) > 1:
             return max(desired, samples[-1].in_service + step)
         return desired if waiting else 1
 

@@ -8,7 +8,7 @@ from sluice.notices import Notice
 from sluice.ports import Depth
 from sluice.settings import load
 from sluice.watchdog.own_queue import Processor
-from sluice.watchdog.settings import Limits, Settings
+from sluice.watchdog.settings import Settings, Thresholds
 from tests.support.fakes import FakeParameters
 from tests.support.fleet_rig import FleetRig
 
@@ -65,8 +65,8 @@ def test_thresholds_as_people_type_them():
         "stuck_after": "arn:aws:sqs:r:1:a.fifo=90",
     }
     settings = load(Settings, FakeParameters(**texts))
-    assert settings.of("a.fifo") == Limits(3600, 90, 1800)
-    assert [settings.of(name).dead for name in ("b", "test-1")] == [300, math.inf]
+    assert settings.for_queue("a.fifo") == Thresholds(3600, 90, 1800)
+    assert [settings.for_queue(name).dead for name in ("b", "test-1")] == [300, math.inf]
 
 
 def test_the_processor_holds_back_when_paused_or_when_it_has_told_the_admins_itself():

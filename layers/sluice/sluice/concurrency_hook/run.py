@@ -1,12 +1,13 @@
 """Carries out `ReserveConcurrency=auto`: it asks Lambda for a reservation, and accepts a refusal.
 
-- It does not look at the quota first. Lambda's minimum differs between accounts, and another stack
-  can take the last of the quota between a look and the request.
-- It runs in every mode, after the function's own update, so a change of mode and its rollback both
-  arrive as an Update. With `true`, the function's own property holds the reservation.
-- A Delete changes nothing, as a reservation ends with its function.
-- A reservation of 0 stays. Someone has stopped the function on purpose.
-- A reservation below the mapping's maximum would throttle batches, which is worse than none.
+- The hook does not check the quota first. The concurrency that must stay unreserved differs between
+  accounts, and another stack could take the rest of the quota between the check and the request.
+- The hook runs in every mode, after CloudFormation has updated the function. So a change of mode,
+  and its rollback, both arrive as an Update. With `true`, the template makes the reservation.
+- A Delete changes nothing, because the reservation is deleted with the function.
+- A reservation of 0 is left alone, because it means that someone stopped the function on purpose.
+- A reservation that is too low and cannot be raised is removed. Lambda would throttle the batches
+  that the event source mapping sends, which is worse than having no reservation.
 """
 
 import logging
@@ -22,17 +23,18 @@ from sluice.ports import CallFailed, Clock
 
 T = TypeVar("T")
 
-RETRY_SECONDS = 30  # A new role's policy, or the function's own update, can take a while to settle.
+# A new role's policy, or an update of the function, can take a while to come into effect.
+RETRY_SECONDS = 30
 RETRY_DELAY = 3
-# Lambda gives the first when the quota is too low.
-FINAL_CODES = {"InvalidParameterValueException", "ResourceNotFoundException"}
+# A retry cannot help with these errors. Lambda gives the first when the quota is too low.
+PERMANENT_ERRORS = {"InvalidParameterValueException", "ResourceNotFoundException"}
 
 log = logging.getLogger(__name__)
 
 
 def run(
     event: CloudFormationCustomResourceEvent,
-    open_function: Callable[[str], FunctionConcurrency],
+    concurrency_of: Callable[[str], FunctionConcurrency],
     clock: Clock,
 ) -> None:
     if event.request_type == "Delete":
@@ -40,33 +42,33 @@ def run(
         return
     try:
         properties, before = event.resource_properties, event.get("OldResourceProperties") or {}
-        function, refusal = open_function(properties["FunctionName"]), ""
+        function, refusal = concurrency_of(properties["FunctionName"]), ""
         if properties["Mode"] == "auto":
-            refusal = _settle(function, int(properties["Concurrency"]), clock)
+            refusal = _set_reservation(function, int(properties["Concurrency"]), clock)
         elif properties["Mode"] == "false" and before.get("Mode") == "auto":
-            refusal = _settle(function, None, clock)
+            refusal = _set_reservation(function, None, clock)
     except Exception as error:
         log.exception("Could not set the processor's concurrency")
         fail(event, str(error))
     else:
         if refusal:
-            log.warning("The deploy goes on. %s", refusal)
+            log.warning("Lambda refused the reservation, and the deploy continues. %s", refusal)
         succeed(event, function.name, refusal)
 
 
-def _settle(function: FunctionConcurrency, wanted: int | None, clock: Clock) -> str:
-    """Returns Lambda's refusal, if any. Raises only if a reservation that must go is still held."""
-    held, refusal = None, ""
+def _set_reservation(function: FunctionConcurrency, wanted: int | None, clock: Clock) -> str:
+    """Returns Lambda's reason for refusing, or "". Raises only if a needed removal fails."""
+    current, refusal = None, ""
     try:
-        held = _with_retries(function.reserved, clock)
-        if held in (0, wanted):
+        current = _with_retries(function.reserved, clock)
+        if current in (0, wanted):
             return ""
         if wanted:
             _with_retries(partial(function.reserve, wanted), clock)
             return ""
     except CallFailed as error:
         refusal = str(error)
-    if held and (wanted is None or held < wanted):
+    if current and (wanted is None or current < wanted):
         _with_retries(function.release, clock)
     return refusal
 
@@ -77,6 +79,6 @@ def _with_retries(call: Callable[[], T], clock: Clock) -> T:
         try:
             return call()
         except CallFailed as error:
-            if error.code in FINAL_CODES or clock.time() >= give_up_at:
+            if error.code in PERMANENT_ERRORS or clock.time() >= give_up_at:
                 raise
         clock.sleep(RETRY_DELAY)

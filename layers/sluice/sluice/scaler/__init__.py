@@ -1,1 +1,1 @@
-"""Sizes an Auto Scaling group to a backlog, and holds that size until the work is done."""
+"""Scales an Auto Scaling group out with a queue's backlog, and in when the work is done."""

@@ -1,49 +1,56 @@
-"""How many workers: up at once, and down only when the queue has stayed empty."""
+"""Decides the number of workers: scale out at once, and scale in only after the queue stays empty.
 
-from attrs import frozen
+Scaling in while there is work would terminate workers in the middle of their jobs.
+"""
 
 from sluice.ports import Depth, GroupSize
-from sluice.records import stored
 from sluice.scaler.settings import Settings, Steps
+from sluice.scaler.state import GroupState
 
-LONGEST_GAP = 600.0  # Between two looks. Beyond it, the queue may have been busy unseen.
-TRICKLE_FOR_EACH_WORKER = 3
-
-
-@stored("scaler-hold")
-@frozen
-class Hold:
-    wanted: int = 0
-    """The highest step since the last release, whatever the group's bounds."""
-    size: int = 0
-    empty_since: float | None = None
-    trickle_since: float | None = None
-    seen_at: float = 0.0
+MAX_GAP = 600.0  # After a longer gap between two samples, the queue may have been busy meanwhile.
+UNDERUSED_BACKLOG_PER_WORKER = 3
 
 
-def step_for(backlog: int, steps: Steps) -> int:
-    return max([steps[0][1], *(workers for least, workers in steps if backlog >= least)])
+def workers_for(backlog: int, steps: Steps) -> int:
+    """A backlog below the first step gets that step's workers."""
+    return max([steps[0][1], *(workers for threshold, workers in steps if backlog >= threshold)])
 
 
-def within(workers: int, size: GroupSize) -> int:
-    return min(max(workers, size.minimum), size.maximum)
-
-
-def decide(hold: Hold, depth: Depth, size: GroupSize, settings: Settings, now: float) -> Hold:
-    steps, empty_since = settings.steps, None
-    if not (depth.total or depth.delayed):
-        # Someone who has just added workers to an idle group is expecting work.
-        was_unseen = now - hold.seen_at > LONGEST_GAP
-        is_new = hold.empty_since is None or size.desired > hold.size or was_unseen
-        empty_since = now if is_new else hold.empty_since
+def next_state(
+    state: GroupState, depth: Depth, size: GroupSize, settings: Settings, now: float
+) -> GroupState:
+    first_step, last_step = settings.steps[0][1], settings.steps[-1][1]
+    idle_workers = _clamp(first_step, size)
+    empty_since = _empty_since(state, depth, size, now)
     if empty_since is not None and now - empty_since >= settings.release_after:
-        first = steps[0][1]
-        return Hold(first, within(first, size), empty_since, None, now)
+        return GroupState(first_step, idle_workers, empty_since, sampled_at=now)
 
-    step = step_for(depth.total, steps)
-    workers = max(size.desired, within(step, size))
-    is_little = depth.total <= TRICKLE_FOR_EACH_WORKER * workers
-    has_begun = empty_since is None or hold.trickle_since is not None
-    is_trickle = is_little and has_begun and workers > within(steps[0][1], size)
-    trickle_since = (hold.trickle_since or now) if is_trickle else None
-    return Hold(min(max(hold.wanted, step), steps[-1][1]), workers, empty_since, trickle_since, now)
+    step = workers_for(depth.total, settings.steps)
+    workers = max(size.desired, _clamp(step, size))
+    is_underused = (
+        workers > idle_workers
+        and depth.total <= UNDERUSED_BACKLOG_PER_WORKER * workers
+        # An empty queue does not start this period, but it may be only a pause in one.
+        and (empty_since is None or state.underused_since is not None)
+    )
+    return GroupState(
+        highest_step=min(max(state.highest_step, step), last_step),
+        workers=workers,
+        empty_since=empty_since,
+        underused_since=(state.underused_since or now) if is_underused else None,
+        sampled_at=now,
+    )
+
+
+def _empty_since(state: GroupState, depth: Depth, size: GroupSize, now: float) -> float | None:
+    if depth.total or depth.delayed:
+        return None
+    # Someone who has just added workers to an idle group is expecting work.
+    was_raised_by_hand = size.desired > state.workers
+    if state.empty_since is None or was_raised_by_hand or now - state.sampled_at > MAX_GAP:
+        return now
+    return state.empty_since
+
+
+def _clamp(workers: int, size: GroupSize) -> int:
+    return min(max(workers, size.minimum), size.maximum)

@@ -3,8 +3,7 @@
 from attrs import frozen
 
 from sluice.ports import Store
-from sluice.records import Record
-from sluice.scaler.sizing import Hold
+from sluice.scaler.state import group_record
 
 
 @frozen
@@ -15,5 +14,5 @@ class Status:
 
 
 def read(store: Store) -> Status:
-    hold, version = Record(store, "hold", Hold).load()
-    return Status(hold.size if version else None, hold.empty_since)
+    state, version = group_record(store).load()
+    return Status(state.workers if version else None, state.empty_since)

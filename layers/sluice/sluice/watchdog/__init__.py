@@ -1,1 +1,1 @@
-"""Tells the admins when a queue is not being worked."""
+"""Notifies the admins when a queue has no consumer, is stuck, or keeps growing."""

@@ -1,23 +1,22 @@
-"""One round of the watchdog: for each queue, sample it, judge it, and tell what has changed."""
+"""One run of the watchdog. For each queue: sample its depth, diagnose it, and notify of changes."""
 
 import logging
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 
-from attrs import Factory, evolve, frozen
+from attrs import evolve, frozen
 
 from sluice import arns
 from sluice.incidents import Incidents
 from sluice.ports import CallFailed, Clock, Conflict, Depth, Parameters, Store
-from sluice.records import Record, stored
 from sluice.settings import BadSetting, load_or_notify
-from sluice.watchdog import wording
-from sluice.watchdog.diagnosis import Metric, Trouble, diagnose, has_ended
-from sluice.watchdog.history import History, observed
-from sluice.watchdog.settings import Limits, Settings
+from sluice.watchdog import notices
+from sluice.watchdog.diagnosis import Metric, next_state
+from sluice.watchdog.settings import Settings, Thresholds
+from sluice.watchdog.state import QueueState, incident_key, queue_record
 
-LONGEST_QUIET_BLINDNESS = 600.0
+REPORT_UNREADABLE_AFTER = 600.0  # A shorter `dead_after` takes its place.
 
 log = logging.getLogger(__name__)
 
@@ -31,98 +30,82 @@ class Ports:
     queues: tuple[str, ...]
     depth: Callable[[str], Depth]
     metric: Callable[[str, str, float, float], float | None]
-    """A queue's name, a metric, a start and an end."""
+    """Given a queue's name, a metric's name, a start and an end, it returns the metric's sum."""
     is_held_back: Callable[[str], bool]
-    """Whether its consumer is paused, or has told the admins itself why it has stopped."""
+    """True if the consumer is paused, or has already notified the admins that it has stopped."""
     call_interval: Callable[[str], float]
-    """The seconds that its consumer must leave between two jobs. 0 if that is not known."""
-
-
-@stored("watched-queue")
-@frozen
-class Watch:
-    history: History = Factory(History)
-    trouble: Trouble | None = None
-    blind_since: float | None = None
+    """The seconds that a rate limit puts between the consumer's jobs, or 0 if that is unknown."""
 
 
 def run(ports: Ports) -> dict[str, str]:
-    """Returns each queue's state."""
+    """Returns a word or two about each queue, by its ARN."""
     try:
         settings = load_or_notify(Settings, ports.parameters, ports.incidents)
-    except BadSetting:  # The admins have been told, and need no alarm as well.
+    except BadSetting:  # The admins have been notified. Raising would set off an alarm as well.
         return dict.fromkeys(ports.queues, "not watched")
-    states, failures = {}, []
+    results, failures = {}, []
     for arn in ports.queues:
         try:
-            with suppress(Conflict):  # Another round has just done the same.
-                states[arn] = _watch(ports, arn, settings.of(arns.name_of(arn)))
+            with suppress(Conflict):  # An overlapping run has just checked this queue.
+                results[arn] = _check(ports, arn, settings.for_queue(arns.name_of(arn)))
         except CallFailed as error:
             failures.append(error)
     if failures:
         raise failures[0]
-    return states
+    return results
 
 
-def _watch(ports: Ports, arn: str, limits: Limits) -> str:
-    record, now, name = (
-        Record(ports.store, f"queue#{arn}", Watch),
-        ports.clock.time(),
-        arns.name_of(arn),
-    )
+def _check(ports: Ports, arn: str, thresholds: Thresholds) -> str:
+    record, now, name = queue_record(ports.store, arn), ports.clock.time(), arns.name_of(arn)
     before, version = record.load()
-    incident, blindness = (
-        f"queue/{arn.split(':')[4]}/{name}.{each}" for each in ("health", "unreadable")
-    )
     try:
         depth = ports.depth(arn)
     except CallFailed as error:
-        log.warning("No sample", extra={"queue": arn, "cause": str(error)})
-        since = record.update(
-            lambda old: evolve(old, blind_since=old.blind_since or now)
-        ).blind_since
-        if now - (since or now) >= min(limits.dead, LONGEST_QUIET_BLINDNESS):
-            ports.incidents.report(blindness, wording.unreadable(name, str(error)))
+        _note_unreadable(ports, arn, error, thresholds, now)
         return "unreadable"
-    if before.blind_since:
-        ports.incidents.resolve(blindness)
+    if before.unreadable_since:
+        ports.incidents.resolve(incident_key(arn, "unreadable"))
 
     if is_held_back := depth.total > 0 and ports.is_held_back(arn):
-        after = Watch(trouble=before.trouble)
+        after = QueueState(problem=before.problem)  # Time in this state counts towards nothing.
     else:
-        limits = limits.at_pace(ports.call_interval(arn)) if depth.total else limits
-        after = judged(before, depth, limits, _metric(ports, name, now), now)
+        if depth.total:
+            thresholds = thresholds.with_call_interval(ports.call_interval(arn))
+        after = next_state(before, depth, thresholds, _metric(ports, name, now), now)
     if after != before:
         record.swap(after, version)
+
     if is_held_back:
         return "held back"
-    if after.trouble:
-        ports.incidents.report(incident, wording.beginning(after.trouble, name, depth, now))
-        return after.trouble.kind
-    ports.incidents.resolve(incident, wording.counts(depth))
+    if after.problem:
+        notice = notices.unhealthy(after.problem, name, depth, now)
+        ports.incidents.report(incident_key(arn, "health"), notice)
+        return after.problem.kind
+    ports.incidents.resolve(incident_key(arn, "health"), notices.counts(depth))
     return "healthy"
 
 
-def judged(watch: Watch, depth: Depth, limits: Limits, metric: Metric, now: float) -> Watch:
-    """One trouble at a time, and its symptoms do not count towards the next."""
-    history = observed(watch.history, depth, now, limits)
-    if not (trouble := watch.trouble):
-        return Watch(history, diagnose(history, limits, metric))
-    if has_ended(trouble, depth, history, limits, metric, now):
-        return Watch(observed(History(), depth, now, limits))
-    if trouble.kind == "growing":  # It calls for more workers, and the others for a repair.
-        found = diagnose(history, limits, metric)
-        trouble = found if found and found.kind != "growing" else trouble
-    return Watch(history, evolve(trouble, peak=max(trouble.peak, depth.total)))
+def _note_unreadable(
+    ports: Ports, arn: str, error: CallFailed, thresholds: Thresholds, now: float
+) -> None:
+    log.warning("Could not read a queue's depth", extra={"queue": arn, "cause": str(error)})
+    state = queue_record(ports.store, arn).update(
+        lambda old: evolve(old, unreadable_since=old.unreadable_since or now)
+    )
+    if now - (state.unreadable_since or now) >= min(thresholds.dead, REPORT_UNREADABLE_AFTER):
+        notice = notices.unreadable(arns.name_of(arn), str(error))
+        ports.incidents.report(incident_key(arn, "unreadable"), notice)
 
 
 def _metric(ports: Ports, queue_name: str, now: float) -> Metric:
+    """CloudWatch is asked only when the samples look suspicious, and only once for each sum."""
+
     @cache
     def read(name: str, seconds: float) -> float | None:
         try:
             return ports.metric(queue_name, name, now - seconds, now)
         except CallFailed as error:
-            log.warning("No metric", extra={"queue": queue_name, "cause": str(error)})
+            log.warning("Could not read a metric", extra={"queue": queue_name, "cause": str(error)})
             return None
 
     return read

@@ -3,19 +3,17 @@
 from attrs import frozen
 
 from sluice.ports import Store
-from sluice.records import Record
-from sluice.watchdog.run import Watch
+from sluice.watchdog.state import queue_record
 
 
 @frozen
 class Status:
     problem: str | None
-    """Such as `dead` or `unreadable`. It is None for a healthy queue."""
+    """One of `dead`, `stuck`, `growing` and `unreadable`, or None for a healthy queue."""
     since: float | None
 
 
 def read(store: Store, queue_arn: str) -> Status:
-    watch = Record(store, f"queue#{queue_arn}", Watch).get()
-    trouble = watch.trouble
-    problem = "unreadable" if watch.blind_since else trouble.kind if trouble else None
-    return Status(problem, trouble.since if trouble else None)
+    state = queue_record(store, queue_arn).get()
+    kind, since = (state.problem.kind, state.problem.since) if state.problem else (None, None)
+    return Status("unreadable" if state.unreadable_since else kind, since)
