@@ -5,7 +5,7 @@ from pathlib import Path
 from sluice_cli.local import sam
 from sluice_cli.local.api import LocalApi
 from sluice_cli.local.emulator import Emulator
-from sluice_cli.stack import Stack
+from sluice_cli.services.stack import Stack
 from tests.support.stacks import put_settings
 
 NAME, RATE = "bench", "10/s"

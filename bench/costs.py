@@ -50,7 +50,7 @@ from sluice.aws.ssm import CACHE_SECONDS
 from sluice_cli.local import sam
 from sluice_cli.local.api import Answer, serving
 from sluice_cli.local.emulator import Emulator
-from sluice_cli.stack import Stack
+from sluice_cli.services.stack import Stack
 from tests.support.samples import PROJECT
 from tests.support.template import RESOURCES
 

@@ -20,7 +20,7 @@ from sluice.ports import Depth
 from sluice_cli.local import sam
 from sluice_cli.local.api import Answer, LocalApi, serving
 from sluice_cli.local.emulator import Emulator, wait_until
-from sluice_cli.stack import Stack
+from sluice_cli.services.stack import Stack
 from tests.simulation.backlog import busiest
 from tests.support.samples import BUCKET, PROJECT, eventbridge_event
 from tests.support.stacks import put_settings

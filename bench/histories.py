@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
 
-from sluice_cli.keys import Deploy
+from sluice_cli.services.site_keys import Deploy
 
 
 def deploys_of(source: Path, most_commits: int) -> Iterator[Deploy]:

@@ -5,8 +5,8 @@ from random import Random
 
 from bench.table import print_table
 from sluice.invalidator.settings import Settings
-from sluice_cli.keys import Deploy
-from sluice_cli.preview import preview
+from sluice_cli.services.plan import preview
+from sluice_cli.services.site_keys import Deploy
 
 RUNS = 5
 

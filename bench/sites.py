@@ -10,8 +10,8 @@ from bench.histories import deploys_of
 from bench.table import print_table
 from sluice.invalidator.settings import Settings
 from sluice.invalidator.urls import encode
-from sluice_cli.keys import Deploy
-from sluice_cli.preview import preview
+from sluice_cli.services.plan import preview
+from sluice_cli.services.site_keys import Deploy
 from tests.support.oracle import Coverage, urls_of
 from tests.support.rig import Rig
 

@@ -22,7 +22,7 @@ SLOW = (
     "tests/simulation/",
     "tests/integration/",
     "tests/unit/invalidator/test_plan.py",
-    "tests/unit/test_plan_command.py",
+    "tests/unit/cli/commands/test_plan.py",
     "tests/unit/invalidator/test_run.py::test_more_events_than_may_be_in_flight",
     "tests/unit/processor/test_pace.py::test_a_job_that_is_always_throttled",
     "tests/unit/processor/test_pace.py::test_a_long_pause",

@@ -10,11 +10,10 @@ from typer import Argument, Option
 from sluice.invalidator.settings import FILE_NAME, GLOBS, MOST_PATHS, MOST_WILDCARDS, Settings
 from sluice.ports import SluiceError
 from sluice.settings import duration
-from sluice_cli import operating
-from sluice_cli import project as projects
-from sluice_cli.dlq import commands as dlq
-from sluice_cli.options import ConfigEnv, Json, Profile, Region, StackName, read_option
-from sluice_cli.terminal import err, say
+from sluice_cli.commands import dlq, operating
+from sluice_cli.commands.options import ConfigEnv, Json, Profile, Region, StackName, read_option
+from sluice_cli.commands.terminal import err, say
+from sluice_cli.services import project as projects
 
 app = typer.Typer(
     help="Sluice tames bursts on SQS.",
@@ -57,7 +56,7 @@ def invoke(
     project: Project = None,
 ) -> None:
     """Run a function with one event, on a local stack. Needs no Docker."""
-    from sluice_cli.invoke import run
+    from sluice_cli.local.invoke import run
 
     run(projects.find(project), function, event, stack)
 
@@ -81,7 +80,8 @@ def plan(
     as_json: Json = False,
 ) -> None:
     """Show the best invalidation for a deploy. Needs no AWS account."""
-    from sluice_cli import keys, preview
+    from sluice_cli.services import plan as preview
+    from sluice_cli.services import site_keys as keys
 
     settings = Settings(
         max_paths=max_paths,
@@ -110,8 +110,8 @@ def flush(
     as_json: Json = False,
 ) -> None:
     """Have the deployed invalidator send what is pending, now."""
-    from sluice_cli.flush import run
-    from sluice_cli.stack import find_stack
+    from sluice_cli.services.flush import run
+    from sluice_cli.services.stack import find_stack
 
     run(find_stack(stack, config_env, profile, region), wait=wait, as_json=as_json)
 
@@ -130,8 +130,8 @@ def send(
 ) -> None:
     """Put a job on the processor's queue for each line."""
     from sluice.jobs.keys import EXPRESSION
-    from sluice_cli.send import Grouping, run
-    from sluice_cli.stack import find_stack
+    from sluice_cli.services.send import Grouping, run
+    from sluice_cli.services.stack import find_stack
 
     if group and group_by:
         raise SluiceError("Give either --group or --group-by.")
@@ -155,8 +155,8 @@ def work(
     """Run your function on each message, outside Lambda. SIGTERM or Ctrl-C stops it."""
     import sluice
     from sluice.aws.queues import region_of
-    from sluice_cli import working
-    from sluice_cli.stack import find_session
+    from sluice_cli.services import worker as working
+    from sluice_cli.services.stack import find_session
 
     working.log_to_the_terminal()
     sluice.work(

@@ -8,8 +8,8 @@ import sys
 import pytest
 
 from sluice.aws.concurrency import FunctionConcurrency
-from sluice_cli.dlq.office import Office
 from sluice_cli.local import sam
+from sluice_cli.services.dead_letters.service import DeadLetterService
 from tests.support.samples import PROJECT
 from tests.support.stacks import sluice
 from tests.support.waiting import COMMAND_PATIENCE, eventually
@@ -73,7 +73,7 @@ def stack(emulator, built, lists):
 
 
 def test_long_lists_reach_the_functions_and_the_commands(stack, lists):
-    ports = Office.of(stack).ports
+    ports = DeadLetterService.of(stack).ports
     assert list(ports.scope.other_targets) == lists["RetryTargetArns"]
     assert list(ports.scope.sampled) == lists["DeadLetterQueueArns"]
     collected = ports.targets.queue(lists["CollectedQueueArns"][-1])
@@ -110,5 +110,5 @@ def test_concurrency_is_reserved_by_default_and_an_update_changes_it_and_the_lis
     updated = sam.deploy(emulator, built, stack.name, "--parameter-overrides", *changes)
     assert processor.reserved() is None
     assert list(updated.run_round("Watchdog")["queues"].values()) == ["healthy"] * 2
-    scope = Office.of(updated).ports.scope
+    scope = DeadLetterService.of(updated).ports.scope
     assert (scope.sampled, len(scope.other_targets)) == ((), 30)

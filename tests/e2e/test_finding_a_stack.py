@@ -3,7 +3,7 @@ import json
 import pytest
 
 from sluice.ports import SluiceError
-from sluice_cli.stack import find_stack
+from sluice_cli.services.stack import find_stack
 
 SAMCONFIG = """\ufeffversion = 0.1
 [default.global.parameters]

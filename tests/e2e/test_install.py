@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from sluice_cli.local import sam
-from sluice_cli.project import CONTENTS
+from sluice_cli.services.project import CONTENTS
 from tests.support.samples import PROJECT
 from tests.support.waiting import COMMAND_PATIENCE
 

@@ -11,7 +11,7 @@ from sluice.aws.sqs import SqsQueue
 from sluice.ports import SluiceError
 from sluice_cli.local import sam
 from sluice_cli.local.api import Answer, serving
-from sluice_cli.stack import FUNCTIONS
+from sluice_cli.services.stack import FUNCTIONS
 from tests.support.stacks import deploy_preset, put_settings
 from tests.support.waiting import eventually
 

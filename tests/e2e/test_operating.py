@@ -18,7 +18,7 @@ from sluice.records import Record
 from sluice_cli.demo import fleet_scene
 from sluice_cli.local import alarm
 from sluice_cli.local.api import Answer, serving
-from sluice_cli.stack import FUNCTIONS
+from sluice_cli.services.stack import FUNCTIONS
 from tests.support.samples import PROJECT
 from tests.support.stacks import deploy_preset, put_settings, sluice
 from tests.support.waiting import eventually

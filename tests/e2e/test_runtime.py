@@ -18,7 +18,7 @@ from sluice_cli.demo import fleet_scene
 from sluice_cli.local import sam
 from sluice_cli.local.api import Answer, serving
 from sluice_cli.local.emulator import free_port, is_listening
-from sluice_cli.stack import FUNCTIONS
+from sluice_cli.services.stack import FUNCTIONS
 from tests.support.answers import cloudformation_inbox
 from tests.support.samples import PROJECT
 from tests.support.stacks import put_settings

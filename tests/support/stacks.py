@@ -6,7 +6,7 @@ import sys
 
 from sluice.aws.sqs import SqsQueue
 from sluice_cli.local import sam
-from sluice_cli.stack import describe
+from sluice_cli.services.stack import describe
 from tests.support.samples import PROJECT
 from tests.support.waiting import COMMAND_PATIENCE
 

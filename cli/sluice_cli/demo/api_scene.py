@@ -5,10 +5,10 @@ import json
 from sluice.aws.calls import CONFIG
 from sluice.aws.sqs import SqsQueue
 from sluice.ports import Depth, SluiceError
+from sluice_cli.commands.terminal import counted, say, step
 from sluice_cli.local.api import Call, LocalApi
 from sluice_cli.local.emulator import wait_until
-from sluice_cli.stack import Stack
-from sluice_cli.terminal import counted, say, step
+from sluice_cli.services.stack import Stack
 
 UPLOADS = 10
 RATE = "2/s"

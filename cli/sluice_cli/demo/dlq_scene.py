@@ -6,13 +6,13 @@ from sluice.aws.calls import CONFIG
 from sluice.aws.sqs import SqsQueue
 from sluice.lease import Lease
 from sluice.ports import Depth, Outgoing, SluiceError
+from sluice_cli.commands.terminal import say, step
 from sluice_cli.demo.vendor import Vendor
-from sluice_cli.dlq import changes
-from sluice_cli.dlq.office import Office
 from sluice_cli.local.api import LocalApi
 from sluice_cli.local.emulator import wait_until
-from sluice_cli.stack import Stack
-from sluice_cli.terminal import say, step
+from sluice_cli.services.dead_letters import changes
+from sluice_cli.services.dead_letters.service import DeadLetterService
+from sluice_cli.services.stack import Stack
 
 PRODUCTS = ["NEW", "BULKY", "A-100", "NEW", "BULKY", "NEW", "A-100"]
 REJECTED, DELAYED = PRODUCTS.count("NEW"), PRODUCTS.count("BULKY")
@@ -28,7 +28,7 @@ def settings(chat: LocalApi) -> dict[str, str]:
 
 def play(stack: Stack, api: LocalApi, vendor: Vendor, chat: LocalApi) -> None:
     jobs = SqsQueue(stack.session.client("sqs", config=CONFIG), stack.output("JobQueueUrl"))
-    office, expected = Office.of(stack), len(api.accepted()) + len(PRODUCTS)
+    office, expected = DeadLetterService.of(stack), len(api.accepted()) + len(PRODUCTS)
     say()
     say(
         f"{len(PRODUCTS)} jobs: the API rejects {REJECTED}, and fails {DELAYED} for a while", "bold"
@@ -64,7 +64,7 @@ def play(stack: Stack, api: LocalApi, vendor: Vendor, chat: LocalApi) -> None:
     say(f"All {len(PRODUCTS)} jobs delivered, after 1 notice, with no letter left.", "green")
 
 
-def _between_rounds(office: Office) -> Lease:
+def _between_rounds(office: DeadLetterService) -> Lease:
     """A scheduled round could otherwise fall between the two failures, and tell of each."""
     index, clock = office.ports.index, office.ports.clock
     return wait_until(lambda: Lease.take(index, "inspector", clock), "the inspector", 120)

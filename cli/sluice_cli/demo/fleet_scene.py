@@ -11,10 +11,10 @@ from sluice.aws.calls import CONFIG
 from sluice.aws.queues import arn_of
 from sluice.aws.targets import Queues
 from sluice.ports import Outgoing
+from sluice_cli.commands.terminal import say
 from sluice_cli.local.api import LocalApi
 from sluice_cli.local.emulator import wait_until
-from sluice_cli.stack import Stack
-from sluice_cli.terminal import say
+from sluice_cli.services.stack import Stack
 
 QUEUE, GROUP, JOBS = "renders", "render-workers", 25
 SETTINGS = {

@@ -4,14 +4,14 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from sluice.aws.calls import CONFIG, calling
+from sluice_cli.commands.terminal import exit_on_signals, say, step
 from sluice_cli.demo import api_scene, dlq_scene, fleet_scene, site_scene
 from sluice_cli.demo.vendor import Vendor
 from sluice_cli.local import sam, samples
 from sluice_cli.local.api import Answer, serving
 from sluice_cli.local.emulator import Emulator
 from sluice_cli.local.sandbox import sealed_settings
-from sluice_cli.stack import Stack
-from sluice_cli.terminal import exit_on_signals, say, step
+from sluice_cli.services.stack import Stack
 
 STACK = "sluice-demo"
 UNSET_AWS_VARIABLES = "unset AWS_PROFILE $(env | grep -o '^AWS_[A-Z0-9_]*')"

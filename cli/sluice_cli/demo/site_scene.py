@@ -7,14 +7,14 @@ from pathlib import Path
 from sluice.invalidator.urls import Site
 from sluice.ports import SluiceError
 from sluice.uploads import MAX_KEY_BYTES
+from sluice_cli.commands.terminal import counted, out, progress_bar, say, step
 from sluice_cli.demo.sample_site import write_sample_site
-from sluice_cli.keys import files_in
 from sluice_cli.local import alarm
 from sluice_cli.local.emulator import Emulator, wait_until
 from sluice_cli.local.site import LocalSite
-from sluice_cli.preview import count_evicted, plan_of
-from sluice_cli.stack import Stack
-from sluice_cli.terminal import counted, out, progress_bar, say, step
+from sluice_cli.services.plan import count_evicted, plan_of
+from sluice_cli.services.site_keys import files_in
+from sluice_cli.services.stack import Stack
 
 SETTINGS = {"invalidator/quiet": "5s"}
 MAX_FILES, MAX_BYTES = 50_000, 2 * 1024**3  # The emulator keeps a bucket in memory.

@@ -11,7 +11,7 @@ import boto3
 from sluice.aws.calls import CONFIG
 from sluice.aws.sqs import SqsQueue
 from sluice_cli.local.emulator import Emulator
-from sluice_cli.stack import Stack
+from sluice_cli.services.stack import Stack
 
 PERIOD = 1.0
 

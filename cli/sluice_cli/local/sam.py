@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 from sluice_cli.local.emulator import Emulator
-from sluice_cli.stack import Stack, describe
+from sluice_cli.services.stack import Stack, describe
 
 
 def build(emulator: Emulator, template: Path, folder: Path | None = None) -> Path:

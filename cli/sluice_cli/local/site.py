@@ -8,7 +8,7 @@ from sluice.aws.calls import CONFIG
 from sluice.aws.sqs import SqsQueue
 from sluice.ports import Depth
 from sluice_cli.local.emulator import wait_until
-from sluice_cli.stack import Stack
+from sluice_cli.services.stack import Stack
 
 UPLOAD_THREADS = 10  # as in `aws s3 sync`
 SETTLE_SECONDS = 600

@@ -10,7 +10,7 @@ from attrs import asdict
 
 from sluice.ports import CallFailed
 from sluice.settings import BadSetting
-from sluice_cli import flush
+from sluice_cli.services import flush
 from tests.support.rig import Killed, Rig, killing_at
 from tests.support.samples import distribution_config, origin
 
