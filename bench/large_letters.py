@@ -1,13 +1,11 @@
 """Peak memory through boto3, when ten small messages are followed by many of the largest."""
 
 import argparse
-import os
 import time
 from base64 import b64encode
 from functools import partial
 from typing import Any
 
-import boto3
 from attrs import evolve
 
 from bench.draining import measure
@@ -60,7 +58,7 @@ class LargeLetters(SlowAws):
 
 
 def collecting(letters: int) -> float:
-    ports = ports_for(boto3.Session(), os.environ)
+    ports = ports_for(Wiring())
     incidents = Incidents(ports.index, Admins(FakeTopic(), "bench"), time)
     run(evolve(ports, parameters=FakeParameters(), incidents=incidents), time.time() + 900)
     assert sum(group.count for group in status.read(ports.index).all_groups) == letters
@@ -68,7 +66,7 @@ def collecting(letters: int) -> float:
 
 
 def peeking(letters: int) -> float:
-    ports = ports_for(boto3.Session(), os.environ)
+    ports = ports_for(Wiring())
     arn = ports.scope.collected[0]
     found = sample.peek(ports.targets.queue(arn, letters), arn, letters, 120)
     assert sum(group.count for group in found) == letters

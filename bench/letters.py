@@ -1,7 +1,6 @@
 """A flood of dead letters with five causes: collected through boto3, and on fakes with kills."""
 
 import hashlib
-import os
 import time
 import uuid
 from contextlib import suppress
@@ -18,6 +17,7 @@ from sluice.inspector import status
 from sluice.inspector.run import run
 from sluice.inspector.wiring import ports_for
 from sluice.notices import Admins
+from sluice.wiring import Wiring
 from tests.support.fakes import FakeParameters, FakeTopic
 from tests.support.rig import Killed
 from tests.support.samples import destination_letter
@@ -77,13 +77,13 @@ class SlowAws(SlowSqs):
 
 
 def inspector(letters: int) -> float:
-    ports, topic = ports_for(boto3.Session(), os.environ), FakeTopic()
+    ports, topic = ports_for(Wiring()), FakeTopic()
     incidents = Incidents(ports.index, Admins(topic, "bench"), time)
     ports = evolve(ports, parameters=FakeParameters(), incidents=incidents)
     began = time.monotonic()
     run(ports, time.time() + 300)
     seconds = time.monotonic() - began
-    counts = [group.count for group in status.read(ports.index).all_groups]
+    counts = [group.count for group in status.read(ports.index).groups]
     assert (counts, len(topic.published)) == ([letters // 5] * 5, 1)
     return seconds
 

@@ -149,7 +149,7 @@ def variables_of(stack, function):
 
 def test_full_lists_reach_their_functions_whole():
     stack, lists = resolved(**largest(65)), full_lists(65)
-    scope = Scope.from_variables(variables_of(stack, "Inspector"))
+    scope = Scope.from_variables(variables_of(stack, "Inspector").get)
     assert {len(entries) for entries in lists.values()} == {38}
     assert list(scope.sampled) == lists["DeadLetterQueueArns"]
     assert list(scope.collected[2:]) == lists["CollectedQueueArns"]  # After Sluice's own.

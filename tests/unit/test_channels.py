@@ -12,9 +12,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sluice.notifier import channels
-from sluice.notifier.fitting import fitted
-from sluice.notifier.reading import Published, read
+from sluice.notifier.events import SnsMessage
+from sluice.notifier.posts import from_message
 from sluice.notifier.run import run
+from sluice.notifier.truncation import truncate
 from sluice.ports import SluiceError
 from tests.unit.test_notifier import NotifierRig, labels
 
@@ -119,7 +120,9 @@ def services(monkeypatch):
 
 def notice(title, text="", incident="api", state="open"):
     labels = {"severity": "critical", "incident": f"test/{incident}", "state": state}
-    return read(Published("id", 0, title, f"{title}\nStack: test\n\n{text}", labels), "test")
+    return from_message(
+        SnsMessage("id", 0, title, f"{title}\nStack: test\n\n{text}", labels), "test"
+    )
 
 
 def digest(groups, filler="plain words ", unlisted=0):
@@ -177,7 +180,7 @@ sections = st.lists(st.lists(lines, min_size=1, max_size=3).map("\n".join), min_
 
 @given(st.text("t", max_size=150), sections, st.integers(20, 1500))
 def test_any_notice_fits_any_limit(title, sections, limit):
-    short_title, text = fitted(title, "\n\n".join(sections), lambda a, b: len(a + b) <= limit)
+    short_title, text = truncate(title, "\n\n".join(sections), lambda a, b: len(a + b) <= limit)
     assert text
     assert title.startswith(short_title)
     assert len(short_title + text) <= limit
@@ -186,7 +189,7 @@ def test_any_notice_fits_any_limit(title, sections, limit):
 def test_a_command_is_never_cut_in_half():
     text = "Heading\n\nGroup\n  Next: sluice dlq retry abc --stack production-eu"
     for limit in range(20, len(text)):
-        _, shorter = fitted("", text, lambda _, candidate, most=limit: len(candidate) <= most)
+        _, shorter = truncate("", text, lambda _, candidate, most=limit: len(candidate) <= most)
         assert "sluice" not in shorter
 
 
@@ -224,7 +227,7 @@ def test_an_open_digest_does_not_swallow_the_next(services, url):
 
 def teller(**settings):
     ports = evolve(NotifierRig(**settings).ports, send=channels.send)
-    return lambda at, title, *rest: run(ports, Published(str(at), at, title, "", labels(*rest)))
+    return lambda at, title, *rest: run(ports, SnsMessage(str(at), at, title, "", labels(*rest)))
 
 
 @pytest.mark.parametrize("url", PAGERS)

@@ -7,8 +7,10 @@ from apprise.plugins import pagerduty
 from sluice.incidents import Incidents
 from sluice.notices import Admins
 from sluice.notifier import channels
-from sluice.notifier.reading import Published, read
-from sluice.notifier.run import Ports, run
+from sluice.notifier.events import SnsMessage
+from sluice.notifier.ports import Ports
+from sluice.notifier.posts import from_message
+from sluice.notifier.run import run
 from sluice.notifier.settings import URLS
 from sluice.ports import SluiceError
 from sluice_cli.local.api import Answer, serving
@@ -33,7 +35,7 @@ class NotifierRig:
             self._read, failures = number + 1, failures + 1
             for _ in range(3):
                 with suppress(SluiceError):
-                    run(self.ports, Published(str(number), number, *self.topic.published[number]))
+                    run(self.ports, SnsMessage(str(number), number, *self.topic.published[number]))
                     failures -= 1
                     break
         return failures
@@ -52,7 +54,7 @@ def labels(severity="critical", state="open"):
 def alarm(new, old, name="test-dead-letters"):
     fields = {"AlarmName": name, "NewStateValue": new, "OldStateValue": old}
     text = json.dumps(fields | {"AlarmDescription": "Do this.", "NewStateReason": "Too many."})
-    return Published("id", 0, "ALARM", text, {})
+    return SnsMessage("id", 0, "ALARM", text, {})
 
 
 def test_pagers_get_only_what_is_critical_and_its_end():
@@ -76,7 +78,7 @@ def test_a_failing_channel_is_retried_and_told_of_once_and_repeats_nothing_elsew
     assert rig.play() == 1
     assert [title for _, title in rig.posts] == ["one", "[test] Channel 1 of urls (bad) fails"]
     rig.broken.clear()
-    run(rig.ports, Published("0", 0, *rig.topic.published[0]))
+    run(rig.ports, SnsMessage("0", 0, *rig.topic.published[0]))
     assert (rig.posts[2:], rig.play()) == ([("bad://hunter2", "one")], 0)
     assert rig.posts[-1][1].startswith("[test] Resolved")
     assert "hunter2" not in str([rig.topic.published, rig.ports.store.items])
@@ -91,14 +93,17 @@ def test_a_bad_setting_of_its_own_makes_no_loop():
 
 def test_a_late_retry_does_not_open_again_what_has_ended():
     rig = NotifierRig(page_urls="page://b")
-    run(rig.ports, Published("2", 20, "end", "", labels(state="resolved")))
-    run(rig.ports, Published("1", 10, "late", "", labels()))
-    run(rig.ports, Published("3", 30, "again", "", labels()))
+    run(rig.ports, SnsMessage("2", 20, "end", "", labels(state="resolved")))
+    run(rig.ports, SnsMessage("1", 10, "late", "", labels()))
+    run(rig.ports, SnsMessage("3", 30, "again", "", labels()))
     assert [title for _, title in rig.posts] == ["end", "again"]
 
 
 def test_an_alarm_and_its_end_are_one_readable_incident():
-    raised, ended = read(alarm("ALARM", "OK"), "test"), read(alarm("OK", "ALARM"), "test")
+    raised, ended = (
+        from_message(alarm("ALARM", "OK"), "test"),
+        from_message(alarm("OK", "ALARM"), "test"),
+    )
     assert (raised.title, raised.severity) == ("[test] Alarm: test-dead-letters", "critical")
     assert "Do this.\n\nToo many." in raised.text
     assert (ended.incident, ended.severity, ended.is_resolved) == (
@@ -106,14 +111,14 @@ def test_an_alarm_and_its_end_are_one_readable_incident():
         "critical",
         True,
     )
-    assert read(alarm("OK", "INSUFFICIENT_DATA"), "test") is None
-    assert read(alarm("ALARM", "OK", "test-notifier-failing"), "test").is_about_notifier
+    assert from_message(alarm("OK", "INSUFFICIENT_DATA"), "test") is None
+    assert from_message(alarm("ALARM", "OK", "test-notifier-failing"), "test").is_about_notifier
     assert not raised.is_about_notifier
 
 
 def test_text_stays_text():
     live = "<!channel> <@U1> @everyone <https://a.example|b> [c](https://d.example) www.e.example"
-    post = read(Published("id", 0, live, live, {}), "test")
+    post = from_message(SnsMessage("id", 0, live, live, {}), "test")
     for markup in ("<", ">", "@", "://", "](", "www."):
         assert markup not in post.title + post.text
 
@@ -129,7 +134,7 @@ def test_urls_keep_their_own_commas():
 
 @pytest.mark.parametrize(("status", "problem"), [(200, False), (400, True)])
 def test_apprise_reaches_a_channel_and_logs_nothing_of_its_url(status, problem, caplog):
-    post = read(alarm("ALARM", "OK"), "test")
+    post = from_message(alarm("ALARM", "OK"), "test")
     with serving(lambda _: Answer(status)) as chat:
         assert bool(channels.send(chat.url.replace("http", "json") + "/hunter2", post)) == problem
     assert json.loads(chat.calls[0].body)["message"] == post.text
@@ -142,7 +147,10 @@ def test_pagerduty_opens_and_resolves_one_incident(monkeypatch):
         regions = dict.fromkeys(pagerduty.PAGERDUTY_API_LOOKUP, pager.url)
         monkeypatch.setattr(pagerduty, "PAGERDUTY_API_LOOKUP", regions)
         for states in (("ALARM", "OK"), ("OK", "ALARM")):
-            assert channels.send("pagerduty://routing@key", read(alarm(*states), "test")) is None
+            assert (
+                channels.send("pagerduty://routing@key", from_message(alarm(*states), "test"))
+                is None
+            )
     events = [json.loads(call.body) for call in pager.calls]
     assert [(each["event_action"], each["dedup_key"]) for each in events] == [
         ("trigger", "test/alarm/dead-letters"),

@@ -1,7 +1,8 @@
-"""The one format of Sluice's dead letters (docs/dead-letters.md).
+"""Writes and reads Sluice's own dead letters (docs/dead-letters.md).
 
-A letter is the original message, untouched, with one more attribute that gives the cause. If SQS
-has no room for that, the whole message goes to the archive first and the letter points to it.
+A letter is the original message, unchanged, with one more attribute that gives the cause. That
+attribute is called the label. If SQS has no room for the label, the whole message is first written
+to an overflow object in the archive bucket, and the letter points to that object.
 """
 
 import base64
@@ -17,8 +18,9 @@ from sluice.sqs_limits import fits
 
 LABEL = "sluice.letter"
 ROW = "sluice.row"
-CARRIED = "sluice.first:"
-OVERFLOW = "overflow/"
+"""The attribute of a job that was made from one row of an uploaded file."""
+FIRST_ID_PREFIX = "sluice.first:"
+OVERFLOW_PREFIX = "overflow/"
 MAX_DETAIL = 1000
 
 
@@ -41,12 +43,13 @@ class Label:
     failed_at: float
     cause: Cause
     stored_at: str | None = None
+    """The s3:// address of the overflow object, if there is one."""
     group: str | None = None
     sequence: str | None = None
 
 
 def label_of(message: Message) -> Label | None:
-    """A letter keeps its label when the console moves it back to its source."""
+    """Returns the message's label, if it is valid. A retried or redriven letter keeps its label."""
     if LABEL not in message.attributes:
         return None
     try:
@@ -57,13 +60,13 @@ def label_of(message: Message) -> Label | None:
 
 
 def first_id(message: Message) -> str:
-    """The id that the message had before it was ever a letter."""
+    """The id that the message had before it first became a dead letter."""
     if label := label_of(message):
         return label.message_id
     if id_ := _id_in_newer_label(message):
         return id_
     for name in ("MessageDeduplicationId", "MessageGroupId"):
-        if found := re.fullmatch(rf"{CARRIED}(.+):\w*", message.system.get(name, "")):
+        if found := re.fullmatch(rf"{FIRST_ID_PREFIX}(.+):\w*", message.system.get(name, "")):
             return found[1]
     return message.id
 
@@ -79,9 +82,9 @@ def _id_in_newer_label(message: Message) -> str | None:
     return None
 
 
-def carrying(id_: str, unique: str = "") -> str:
-    """Where ten attributes leave no room for the label, an id that SQS keeps carries the first."""
-    return f"{CARRIED}{id_}:{unique}"
+def encode_first_id(id_: str, unique: str = "") -> str:
+    """Puts a message's first id in a group id or deduplication id, if a label would not fit."""
+    return f"{FIRST_ID_PREFIX}{id_}:{unique}"
 
 
 def attributes_as_json(attributes: Mapping[str, Attribute]) -> dict[str, dict[str, str]]:
@@ -103,7 +106,7 @@ def attributes_from_json(fields: Mapping[str, Mapping[str, str]]) -> dict[str, A
     }
 
 
-def archived_form(message: Message, label: Label) -> str:
+def overflow_text(message: Message, label: Label) -> str:
     fields = json.loads(records.dumps(label))
     attributes = attributes_as_json(message.attributes)
     return json.dumps({**fields, "body": message.body, "attributes": attributes})
@@ -113,11 +116,11 @@ def archived_form(message: Message, label: Label) -> str:
 class DeadLetters:
     queue: Queue
     archive: ArchiveWriter | None
-    """Without one, a message that has no room for its label goes without."""
+    """If there is no archive, a message that has no room for a label is sent without one."""
     part: str
 
     def send(self, message: Message, source: Queue, cause: Cause, now: float) -> None:
-        """Once this returns, the caller may delete the message."""
+        """Dead-letters the message. Once this returns, the caller may delete it from `source`."""
         cause = evolve(cause, detail=cause.detail[:MAX_DETAIL])
         label = Label(self.part, source.url, first_id(message), message.sent_at, now, cause)
         label = evolve(label, group=message.group, sequence=message.sequence)
@@ -125,12 +128,13 @@ class DeadLetters:
             label = evolve(label, stored_at=earlier.stored_at)
         attributes = {**message.attributes, **as_attribute(label)}
         body = message.body
-        if not ((earlier or LABEL not in message.attributes) and fits(body, attributes)):
+        has_foreign_label = LABEL in message.attributes and not earlier
+        if has_foreign_label or not fits(body, attributes):
             body, attributes = self._overflow(message, label)
         if is_fifo(self.queue):
-            repeat_id = f"{message.id}.{message.receives}"
+            deduplication_id = f"{message.id}.{message.receives}"
             self.queue.send_many(
-                [Outgoing(body, attributes, message.group or self.part, repeat_id)]
+                [Outgoing(body, attributes, message.group or self.part, deduplication_id)]
             )
         else:
             self.queue.send(body, attributes)
@@ -138,8 +142,8 @@ class DeadLetters:
     def _overflow(self, message: Message, label: Label) -> tuple[str, dict[str, Attribute]]:
         if not self.archive:
             return message.body, dict(message.attributes)
-        key = f"{OVERFLOW}{self.part}/{message.id}.json"
-        address = self.archive.put(key, archived_form(message, label))
+        key = f"{OVERFLOW_PREFIX}{self.part}/{message.id}.json"
+        address = self.archive.put(key, overflow_text(message, label))
         attributes = as_attribute(evolve(label, stored_at=address))
         return message.body if fits(message.body, attributes) else address, attributes
 

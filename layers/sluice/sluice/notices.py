@@ -1,4 +1,4 @@
-"""What the admins read, shaped so that SNS cannot refuse it."""
+"""Notices for the admins, and how they are published within the limits of SNS."""
 
 import re
 from typing import Literal
@@ -7,9 +7,18 @@ from attrs import frozen
 
 from sluice.ports import Topic
 
-MAX_SUBJECT = 99  # SNS: one line, under 100 characters
-MAX_TEXT = 60_000  # SNS: 256 KiB, and a character takes up to four bytes
-ABOUT_NOTIFIER = "notifier"  # In an incident's key: forwarding it must not fail, or it would loop.
+MAX_SUBJECT = 99  # SNS takes one line of under 100 characters.
+MAX_TEXT = 60_000  # SNS takes 256 KiB, and a character needs up to four bytes.
+
+# An incident's key starts with this if the notice is about the notifier. The notifier never fails
+# on such a notice, because the failure would cause another one.
+ABOUT_NOTIFIER = "notifier"
+# The incident key of the inspector's digests. No resolution follows a digest.
+DIGEST = "dead-letters"
+
+# The notifier shortens a long notice by dropping whole sections.
+SECTION_BREAK = "\n\n"
+_AND_MORE = re.compile(r".* and (\d[\d,]{0,11}) more")
 
 Severity = Literal["warning", "critical"]
 
@@ -21,7 +30,19 @@ class Notice:
     severity: Severity = "critical"
 
 
+def and_more(start: str, count: int) -> str:
+    """A section that stands for `count` sections that were left out."""
+    return f"{start} and {count:,} more"
+
+
+def sections_covered(section: str) -> int:
+    """The count in a section that `and_more` wrote, or 1 for any other section."""
+    found = _AND_MORE.fullmatch(section)
+    return int(found[1].replace(",", "")) if found else 1
+
+
 def span(seconds: float) -> str:
+    """A length of time in round figures, such as "5 minutes"."""
     units = {"days": 86400, "hours": 3600, "minutes": 60}
     name, size = next(((n, s) for n, s in units.items() if seconds >= 2 * s), ("seconds", 1))
     return f"{seconds / size:.0f} {name}"
@@ -33,12 +54,13 @@ class Admins:
     stack: str
 
     def notify(self, notice: Notice, incident: str, *, resolved: bool = False) -> str:
+        """Publishes the notice on the admin topic, and returns the SNS message id."""
         subject = re.sub(r"[^!-~]+", " ", f"[{self.stack}] {notice.title}")[:MAX_SUBJECT]
         text = f"{notice.title}\nStack: {self.stack}\n\n{notice.text}"[:MAX_TEXT]
-        labels = {
+        attributes = {
             "stack": self.stack,
             "severity": notice.severity,
             "incident": f"{self.stack}/{incident}",
             "state": "resolved" if resolved else "open",
         }
-        return self.topic.publish(subject, text, labels)
+        return self.topic.publish(subject, text, attributes)

@@ -5,7 +5,7 @@ from itertools import product
 import pytest
 from attrs import evolve
 
-from sluice.inspector import collect
+from sluice.inspector import overflow
 from tests.support.inspector_rig import InspectorRig
 from tests.support.job_queue import JobQueue
 from tests.support.samples import function_arn, queue_arn
@@ -66,7 +66,7 @@ def test_letters_that_went_back_while_their_digest_waited_are_still_told():
     assert (len(rig.invoked), len(rig.notices)) == (4, 3)
     rig.round(after=1800)
     assert rig.notices[3].startswith("1 dead letter from resize")
-    assert "They have all been sent back" in rig.notices[3]
+    assert "They have all been retried" in rig.notices[3]
 
 
 def test_a_short_remind_after_is_kept_to():
@@ -90,8 +90,8 @@ def test_thirty_sampled_queues_take_one_digest():
 @pytest.fixture
 def overflowed(monkeypatch):
     def overflowed(**settings):
-        monkeypatch.setattr(collect, "MAX_GROUPS", 3)
-        monkeypatch.setattr(collect, "MAX_REMAINDERS", 3)
+        monkeypatch.setattr(overflow, "MAX_GROUPS", 3)
+        monkeypatch.setattr(overflow, "MAX_OVERFLOW_GROUPS", 3)
         rig = InspectorRig(retry_delay="0s", **settings)
         rig.fail(*NAMES[:10])
         rig.round()

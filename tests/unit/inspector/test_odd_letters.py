@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from sluice.inspector import collect, envelopes, grouping, nesting
 from sluice.inspector.interpret import interpret
-from sluice.letters import LABEL, Cause, Label, archived_form, as_attribute
+from sluice.letters import LABEL, Cause, Label, as_attribute, overflow_text
 from sluice.ports import Attribute, CallFailed, Message, SluiceError
 from sluice.sqs_limits import MAX_BYTES
 from tests.support.inspector_rig import InspectorRig
@@ -154,7 +154,7 @@ def test_a_stored_letter_that_cannot_be_sent_stays_and_the_rest_go_past_it(monke
         rig.fail("Timed out", payload=payload)
     rig.round()
     raise_on_poison(monkeypatch, envelopes, "read")
-    with pytest.raises(SluiceError, match="holds nothing that resize could take"):
+    with pytest.raises(SluiceError, match="holds no message that resize can accept"):
         dlq(rig, "retry", "--all")
     assert ([payload for _, payload in rig.invoked], rig.counts) == (["1", "2"], [1])
     assert "sluice dlq export" in rig.round(after=600).undeliverable[0]
@@ -220,7 +220,7 @@ def pointing_at_large_letters(count):
     for number in range(count):
         whole, key = Message("id", "", "я" * 500, 0), f"overflow/{number}.json"
         pointer = label(message_id=str(number), stored_at=f"s3://archive/{key}")
-        rig.dlq.put(rig.archive.put(key, archived_form(whole, pointer)), as_attribute(pointer))
+        rig.dlq.put(rig.archive.put(key, overflow_text(whole, pointer)), as_attribute(pointer))
     return rig
 
 
@@ -231,7 +231,7 @@ def test_small_letters_that_stand_for_large_ones_are_archived_a_few_at_a_time(mo
             archived.append(len(archived_bodies(rig)))
         return result
 
-    monkeypatch.setattr(collect, "STEP_BYTES", 3500)
+    monkeypatch.setattr(collect, "CHUNK_BYTES", 3500)
     rig, archived = pointing_at_large_letters(10), []
     rig.round(watching)
     assert (archived, len(rig.archive.objects)) == ([3, 6, 9, 10], 10)
@@ -242,7 +242,7 @@ def test_letters_for_which_time_runs_out_are_put_back(monkeypatch):
         rig.clock.sleep(80 * (name == "put_many"))
         return call()
 
-    monkeypatch.setattr(collect, "STEP_BYTES", 3500)
+    monkeypatch.setattr(collect, "CHUNK_BYTES", 3500)
     rig = pointing_at_large_letters(10)
     rig.round(slowly)
     assert (rig.counts, rig.dlq.depth().visible) == ([6], 4)

@@ -92,7 +92,7 @@ def test_a_kill_while_returning_can_repeat_one_letter_and_loses_none(after):
         ("503 Server Error: for url", "resize", "", None),
         ("Order 503 is unknown", "resize", "", "does not look transient"),
         ("Deadlock found", "resize", "keep source=other; retry cause='DEAD*found'", None),
-        ("Task timed out", "resize", "keep source=res*\nretry", "a rule says so"),
+        ("Task timed out", "resize", "keep source=res*\nretry", "a `keep` rule matches"),
         ("Task timed out", "stranger", "retry", "not in RetryTargetArns"),
     ],
 )
@@ -101,7 +101,7 @@ def test_what_is_retried(error, function, rules, why_kept):
     rig.fail(error, function=function)
     rig.round()
     assert rig.invoked == ([] if why_kept else [(function_arn("resize"), '{"n": 1}')])
-    assert (why_kept or "by itself") in rig.notices[0]
+    assert (why_kept or "automatically") in rig.notices[0]
 
 
 def test_a_letter_with_no_cause_waits_for_a_rule_which_may_name_its_target():

@@ -7,7 +7,7 @@ from contextlib import suppress
 import pytest
 from attrs import evolve
 
-from sluice.inspector import collect
+from sluice.inspector import overflow
 from sluice.ports import Attribute, CallFailed
 from sluice.settings import BadSetting
 from tests.support.inspector_rig import InspectorRig
@@ -103,7 +103,7 @@ def test_ninety_groups_make_one_bounded_notice():
 
 
 def test_causes_beyond_the_limit_share_one_group(monkeypatch):
-    monkeypatch.setattr(collect, "MAX_GROUPS", 5)
+    monkeypatch.setattr(overflow, "MAX_GROUPS", 5)
     rig = InspectorRig()
     rig.fail(*map(word, range(20)))
     rig.round()

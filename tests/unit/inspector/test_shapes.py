@@ -103,7 +103,7 @@ documents = st.recursive(
 def test_whatever_a_body_holds_it_is_read_and_grouped(document):
     letter = message(json.dumps(document))
     reading = envelopes.read(letter, DLQ)
-    assert grouping.start(
+    assert grouping.new_group(
         grouping.signature_of(letter, reading, DLQ), letter, reading
     ).sample.isprintable()
 

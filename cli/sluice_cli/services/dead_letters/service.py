@@ -14,6 +14,7 @@ from sluice.inspector.state import Entry, Group
 from sluice.inspector.wiring import ports_for
 from sluice.ports import Message, SluiceError
 from sluice.settings import BadSetting, load
+from sluice.wiring import Wiring
 from sluice_cli.commands.terminal import err, say
 from sluice_cli.services.stack import Stack
 
@@ -28,7 +29,7 @@ class DeadLetterService:
 
     @classmethod
     def of(cls, stack: Stack) -> Self:
-        ports = ports_for(stack.session, stack.variables_of("Inspector"))
+        ports = ports_for(Wiring(variables=stack.variables_of("Inspector"), session=stack.session))
         catalogue = LetterIndex(ports.index, ports.clock)
         return cls(ports, catalogue, stack.announce, lambda text: arn_of(stack.session, text))
 

@@ -1,1 +1,1 @@
-"""Collects dead letters, groups them, tells the admins, and returns what may pass."""
+"""Collects dead letters, groups them, notifies the admins, and retries transient failures."""

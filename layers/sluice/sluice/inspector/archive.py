@@ -1,4 +1,4 @@
-"""A collected letter in the bucket, whole (docs/dead-letters.md)."""
+"""Stores each collected letter whole in the archive bucket (docs/dead-letters.md)."""
 
 import json
 import re
@@ -9,7 +9,7 @@ from sluice import records
 from sluice.inspector.state import ORIGINAL_LABEL, ArchivedLetter, archive_key
 from sluice.letters import (
     LABEL,
-    OVERFLOW,
+    OVERFLOW_PREFIX,
     as_attribute,
     attributes_as_json,
     attributes_from_json,
@@ -19,19 +19,19 @@ from sluice.ports import Archive, Message, SluiceError
 
 
 class NotInArchive(SluiceError):
-    """A discard was interrupted, or someone deleted the object."""
+    """The letter's object is missing: a discard was interrupted, or someone deleted it."""
 
 
-def text_of(message: Message, queue: str, now: float) -> str:
+def serialise(message: Message, queue: str, now: float) -> str:
     attributes, system = attributes_as_json(message.attributes), dict(message.system)
     return records.dumps(
         ArchivedLetter(queue, message.id, message.sent_at, now, message.body, attributes, system)
     )
 
 
-def fetch(vault: Archive, letter_id: str) -> Message:
-    if (text := vault.get(archive_key(letter_id))) is None:
-        raise NotInArchive(f"s3://{vault.name}/{archive_key(letter_id)} has been deleted.")
+def fetch(bucket: Archive, letter_id: str) -> Message:
+    if (text := bucket.get(key := archive_key(letter_id))) is None:
+        raise NotInArchive(f"The archived letter s3://{bucket.name}/{key} has been deleted.")
     found = records.loads(text, ArchivedLetter)
     return Message(
         found.message_id,
@@ -45,18 +45,19 @@ def fetch(vault: Archive, letter_id: str) -> Message:
     )
 
 
-def overflow_key(vault: Archive, message: Message) -> str | None:
-    """Where the rest of a letter is, if SQS had no room for all of it."""
-    label, start = label_of(message), f"s3://{vault.name}/"
+def overflow_key(bucket: Archive, message: Message) -> str | None:
+    """The key of the object that holds the whole message, if SQS had no room for all of it."""
+    label, start = label_of(message), f"s3://{bucket.name}/"
     address = (label and label.stored_at) or ""
     # S3 refuses a key that is too long, and that would look like a failure of the archive.
-    found = re.fullmatch(rf"{re.escape(start)}({OVERFLOW}[ -~]{{1,1000}})", address)
+    found = re.fullmatch(rf"{re.escape(start)}({OVERFLOW_PREFIX}[ -~]{{1,1000}})", address)
     return found[1] if found else None
 
 
-def made_whole(vault: Archive, message: Message) -> Message:
-    label, key = label_of(message), overflow_key(vault, message)
-    if not (label and key and (text := vault.get(key))):
+def with_overflow(bucket: Archive, message: Message) -> Message:
+    """Restores the body and attributes from the message's overflow object, if it has one."""
+    label, key = label_of(message), overflow_key(bucket, message)
+    if not (label and key and (text := bucket.get(key))):
         return message
     stored = json.loads(text)
     attributes = attributes_from_json(stored["attributes"])

@@ -1,158 +1,150 @@
-"""Takes letters from a queue: into the archive, into the index, and only then out of the queue."""
+"""Moves letters out of a dead-letter queue.
+
+A letter is written to the archive, then added to the index, and only then deleted from the queue.
+So a kill at any point loses nothing, and a letter that arrives again is recognised and skipped.
+"""
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 
-from sluice.inspector import archive, grouping, identity, outgoing, policy, status
+from sluice.inspector import archive, grouping, outgoing, overflow, policy, retry_counts
 from sluice.inspector.interpret import Letter, interpret, uninterpreted
 from sluice.inspector.letter_index import LetterIndex
-from sluice.inspector.ports import Ports
+from sluice.inspector.ports import Targets
+from sluice.inspector.scope import Scope
 from sluice.inspector.settings import Settings
-from sluice.inspector.state import UNSENDABLE, Entry, RetryCounts, Signature, archive_key
-from sluice.ports import MAX_WRITES, CallFailed, Message, Queue
+from sluice.inspector.state import UNSENDABLE, Entry, Signature, archive_key
+from sluice.lease import Lease
+from sluice.ports import MAX_WRITES, Archive, CallFailed, Clock, Message, Queue
 from sluice.sqs_limits import MAX_BYTES, STALE_RECEIPT, size_of
 
-HELPING = 500
-# Archiving makes several copies of a letter, and a small one may stand for a large one in S3.
-STEP_BYTES = 8 * MAX_BYTES
-HIDE_FOR = 180
-MAX_GROUPS = 500
-# Further groups, each for many causes of one source. Sources can be new each time too, so letters
-# that are only kept must leave room for those that go back.
-MAX_REMAINDERS, MAX_RETRYABLE_REMAINDERS = 100, 500
+BATCH_SIZE = 500
+# A batch is archived in chunks of about this size, to bound the memory. Archiving makes several
+# copies of a letter, and a small message may point to a large one in S3.
+CHUNK_BYTES = 8 * MAX_BYTES
+VISIBILITY_TIMEOUT = 180
 
 
 class Collector:
     def __init__(
         self,
-        ports: Ports,
-        catalogue: LetterIndex,
+        targets: Targets,
+        bucket: Archive,
+        index: LetterIndex,
+        clock: Clock,
+        lease: Lease,
         settings: Settings,
-        renew_lease: Callable[[], None],
-        until: float,
+        scope: Scope,
     ) -> None:
-        self._ports, self._catalogue, self._settings = ports, catalogue, settings
-        self._keep_lease, self._until = renew_lease, until
-        self._open_groups: set[str] | None = None
+        self._targets, self._bucket, self._index = targets, bucket, index
+        self._clock, self._lease = clock, lease
+        self._settings, self._scope = settings, scope
+        self._group_ids: set[str] | None = None
 
-    def has_any(self, arn: str) -> bool:
-        """An empty receive would wait, and Lambda bills for that."""
-        return self._ports.targets.queue(arn).depth().visible > 0
+    def has_letters(self, arn: str) -> bool:
+        """Asking for the depth is quicker than an empty receive, which waits for a second."""
+        return self._targets.queue(arn).depth().visible > 0
 
-    def collect_batch(self, arn: str) -> bool:
-        """False: the queue had none."""
-        queue = self._ports.targets.queue(arn, HELPING)
-        if not (waiting := deque(queue.receive(wait=1, visibility_timeout=HIDE_FOR))):
+    def collect_batch(self, arn: str, until: float) -> bool:
+        """Returns whether the queue had any letters. Those not reached by `until` are released."""
+        queue = self._targets.queue(arn, BATCH_SIZE)
+        if not (waiting := deque(queue.receive(wait=1, visibility_timeout=VISIBILITY_TIMEOUT))):
             return False
-        held = {message.receipt for message in waiting}
+        in_flight = {message.receipt for message in waiting}
         try:
             while waiting:
-                held -= self._take_step(queue, waiting, arn)
-                if self._ports.clock.time() >= self._until:
+                in_flight -= self._collect_chunk(queue, waiting, arn)
+                if self._clock.time() >= until:
                     break
         except CallFailed:
-            with suppress(CallFailed):  # While they hid, the next round would think all was well.
-                queue.release(list(held))
+            # If the letters stayed in flight, the next round would find the queue empty, and
+            # would report the failure as resolved.
+            with suppress(CallFailed):
+                queue.release(list(in_flight))
             raise
-        if held:
-            queue.release(list(held))
+        if in_flight:
+            queue.release(list(in_flight))
         return True
 
-    def _take_step(self, queue: Queue, waiting: deque[Message], arn: str) -> set[str]:
-        """Collects the first of the messages, and returns their receipts."""
-        vault = self._ports.archive
-        letters, copies, size = [], set(), 0
-        while waiting and size < STEP_BYTES:
-            self._keep_lease()
-            message = waiting.popleft()
-            try:
-                whole = archive.made_whole(vault, message)
-                size += size_of(whole.body, whole.attributes)
-            except CallFailed:
-                raise
-            except Exception as error:  # What it points to stays in the bucket.
-                letters.append(uninterpreted(message, arn, error))
-                size += size_of(message.body, message.attributes)
-                continue
-            letters.append(interpret(whole, arn))
-            if whole is not message and (key := archive.overflow_key(vault, message)):
-                copies.add(key)
-
-        self._keep(letters, arn)
+    def _collect_chunk(self, queue: Queue, waiting: deque[Message], arn: str) -> set[str]:
+        """Takes one chunk from the front of `waiting`, and returns the receipts of that chunk."""
+        letters, overflow_keys = self._read_chunk(waiting, arn)
+        self._save(letters, arn)
         receipts = [letter.message.receipt for letter in letters]
         try:
             queue.delete(receipts)
         except CallFailed as error:
-            if error.code not in STALE_RECEIPT:  # If such a letter does come back, it is known.
+            if error.code not in STALE_RECEIPT:  # If the letter comes again, it is skipped.
                 raise
-        with suppress(CallFailed):
-            vault.delete_many(list(copies))
+        with suppress(CallFailed):  # The archived letters now include what these objects held.
+            self._bucket.delete_many(list(overflow_keys))
         return set(receipts)
 
-    def _keep(self, step: list[Letter], arn: str) -> None:
-        ports, letters = self._ports, {letter.id: letter for letter in step}
-        seen = self._catalogue.seen(letters)
+    def _read_chunk(self, waiting: deque[Message], arn: str) -> tuple[list[Letter], set[str]]:
+        """Returns the letters, and the keys of the overflow objects that were merged into them."""
+        letters, overflow_keys, size = [], set(), 0
+        while waiting and size < CHUNK_BYTES:
+            self._lease.renew()
+            message = waiting.popleft()
+            try:
+                whole = archive.with_overflow(self._bucket, message)
+                size += size_of(whole.body, whole.attributes)
+            except CallFailed:
+                raise
+            except Exception as error:  # The overflow object is damaged. It stays in the bucket.
+                letters.append(uninterpreted(message, arn, error))
+                size += size_of(message.body, message.attributes)
+                continue
+            letters.append(interpret(whole, arn))
+            if whole is not message and (key := archive.overflow_key(self._bucket, message)):
+                overflow_keys.add(key)
+        return letters, overflow_keys
+
+    def _save(self, chunk: list[Letter], arn: str) -> None:
+        letters = {letter.id: letter for letter in chunk}
+        seen = self._index.seen(letters)
         new = [letter for letter in letters.values() if letter.id not in seen]
 
-        now = ports.clock.time()
-        self._keep_lease()
-        ports.archive.put_many(
-            {archive_key(each.id): archive.text_of(each.message, arn, now) for each in new}
+        now = self._clock.time()
+        self._lease.renew()
+        self._bucket.put_many(
+            {archive_key(each.id): archive.serialise(each.message, arn, now) for each in new}
         )
-        self._index(new, now)
+        self._add_to_index(new, now)
 
-    def _index(self, letters: list[Letter], now: float) -> None:
-        passes = self._catalogue.passes(letter.fingerprint for letter in letters)
-        by_kind = defaultdict(list)
+    def _add_to_index(self, letters: list[Letter], now: float) -> None:
+        counts = self._index.retry_counts(letter.fingerprint for letter in letters)
+        by_signature = defaultdict(list)
         for letter in letters:
-            by_kind[self._kind(letter)].append(letter)
-        for kind, members in by_kind.items():
-            fresh = grouping.start(kind, members[0].message, members[0].envelope)
-            verdict = policy.decide(fresh, self._settings, self._ports.scope)
-            for some in _transactions(members, passes):
-                entries, left = [], {}
+            by_signature[self._assign_group(letter)].append(letter)
+        for signature, members in by_signature.items():
+            group = grouping.new_group(signature, members[0].message, members[0].envelope)
+            decision = policy.decide(group, self._settings, self._scope)
+            for some in _transactions(members, has_retry_counts=bool(counts)):
+                entries, changed = [], {}
                 for letter in some:
-                    retries, name = 0, letter.fingerprint
-                    if name in passes:
-                        retries, passes[name] = identity.take_pass(
-                            passes[name], letter.envelope, now
-                        )
-                        left[name] = passes[name]
-                    # Judged while it is in hand, so that no retry has to read it from S3.
-                    if not (verdict.why_kept or outgoing.is_sendable(letter, verdict.target)):
+                    retries, key = 0, letter.fingerprint
+                    if key in counts:
+                        retries, counts[key] = retry_counts.take(counts[key], letter.envelope, now)
+                        changed[key] = counts[key]
+                    # Checking now, while the letter is in memory, saves a retry a read from S3.
+                    if decision.is_retried and not outgoing.is_sendable(letter, decision.target):
                         retries = UNSENDABLE
-                    entries.append(Entry(kind.id, letter.id, retries, letter.order, now))
-                self._keep_lease()
-                self._catalogue.add(fresh, entries, [each.message.sent_at for each in some], left)
+                    entries.append(Entry(group.id, letter.id, retries, letter.order, now))
+                self._lease.renew()
+                self._index.add(group, entries, [each.message.sent_at for each in some], changed)
 
-    def _kind(self, letter: Letter) -> Signature:
-        if self._open_groups is None:
-            self._open_groups = {
-                group.id for group in status.read(self._ports.index).all_groups if group.count
-            }
-        known = self._open_groups
-        fitting = (
-            kind for kind, most in self._choices(letter) if kind.id in known or len(known) < most
-        )
-        kind = next(fitting, grouping.remainder(letter.signature.queue, letter.signature.queue))
-        known.add(kind.id)
-        return kind
-
-    def _choices(self, letter: Letter) -> Iterator[tuple[Signature, int]]:
-        """The best first, each with the number of groups at which it cannot be started."""
-        kind, settings = letter.signature, self._settings
-        yield kind, MAX_GROUPS
-        alone = grouping.start(kind, letter.message, letter.envelope)
-        # Other letters' causes must not cost this one its retries.
-        if kind.is_transient or not policy.decide(alone, settings, self._ports.scope).why_kept:
-            shared = grouping.retryable_remainder(kind, policy.rule_for(alone, settings))
-            yield shared, MAX_GROUPS + MAX_RETRYABLE_REMAINDERS
-        else:
-            yield grouping.remainder(kind.queue, kind.source), MAX_GROUPS + MAX_REMAINDERS
+    def _assign_group(self, letter: Letter) -> Signature:
+        if self._group_ids is None:
+            self._group_ids = {group.id for group in self._index.all_groups() if group.count}
+        signature = overflow.signature_for(letter, self._group_ids, self._settings, self._scope)
+        self._group_ids.add(signature.id)
+        return signature
 
 
-def _transactions(letters: list[Letter], passes: dict[str, RetryCounts]) -> Iterator[list[Letter]]:
-    writes_each = 3 if passes else 2
+def _transactions(letters: list[Letter], *, has_retry_counts: bool) -> Iterator[list[Letter]]:
+    """A transaction writes the group, and each letter's entry, marker and retry counts."""
+    writes_each = 3 if has_retry_counts else 2
     size = (MAX_WRITES - 1) // writes_each
     return (letters[start : start + size] for start in range(0, len(letters), size))

@@ -1,126 +1,133 @@
-"""The round's one notice, written to be read as a plain email."""
+"""Writes the digest: a round's one notice about dead letters. It must read well as plain email."""
 
 from datetime import UTC, datetime
 
 from sluice import arns
 from sluice.inspector import policy
-from sluice.inspector.sample import Sample
+from sluice.inspector.sample_policy import Sample
 from sluice.inspector.scope import Scope
 from sluice.inspector.settings import Settings
 from sluice.inspector.state import Group
-from sluice.notices import Notice
+from sluice.notices import SECTION_BREAK, Notice, and_more
 
-MOST_SHOWN = 10
-MOST_SAMPLES_IN_FULL = 3
-MOST_SHOWN_OF_A_SAMPLE = 5
-NO_CAUSE = "No cause is given; grouped by the shape of the body"
+MAX_COLLECTED_GROUPS = 10
+MAX_SAMPLES_IN_FULL = 3
+MAX_GROUPS_PER_SAMPLE = 5
+NO_CAUSE = "None given. These letters are grouped by the fields of their bodies."
 
 
 def compose(
     collected: list[Group], samples: list[Sample], settings: Settings, scope: Scope, options: str
 ) -> Notice:
-    """`options` aim a command at this stack."""
-    expiring = any(sample.expires_at for sample in samples)
-    held = [_held(group, settings, scope, options) for group in collected]
-    sampled = [section for each in samples[:MOST_SAMPLES_IN_FULL] for section in _of_sample(each)]
-    # No command lists what was sampled, so every queue is named.
-    others = [_in_brief(sample) for sample in samples[MOST_SAMPLES_IN_FULL:]]
-    sections = [*sampled, *held[:MOST_SHOWN], *others]
-    if more := len(held[MOST_SHOWN:]):
-        last = f"`sluice dlq list {options}` shows every collected group: these and {more:,} more"
-        sections.append(last)
-    count = sum(map(_size, collected)) + sum(s.afterwards.depth for s in samples)
-    sources = {g.signature.source for g in collected} | {sample.queue for sample in samples}
-    where = arns.name_of(min(sources)) if len(sources) == 1 else f"{len(sources)} sources"
-    title = f"{_letters(count)} from {where}{', some about to expire' if expiring else ''}"
-    return Notice(" ".join(title.split()), "\n\n".join(sections), "warning")
+    """`options` are the command-line options that select this stack."""
+    sections = [each for sample in samples[:MAX_SAMPLES_IN_FULL] for each in _in_full(sample)]
+    shown = collected[:MAX_COLLECTED_GROUPS]
+    sections += [_collected_group(group, settings, scope, options) for group in shown]
+    # No command lists the sampled queues that hold letters, so the digest names them all.
+    sections += [_in_brief(sample) for sample in samples[MAX_SAMPLES_IN_FULL:]]
+    if omitted := len(collected) - len(shown):
+        sections.append(and_more(f"`sluice dlq list {options}` shows these groups", omitted))
+    return Notice(_title(collected, samples), SECTION_BREAK.join(sections), "warning")
 
 
 def action(group: Group, settings: Settings, scope: Scope) -> str:
-    """What Sluice does with a collected group."""
-    verdict = policy.decide(group, settings, scope)
-    if verdict.why_kept:
-        return f"Archived, and not retried: {verdict.why_kept}."
-    limit = f"{settings.max_retries} time{'' if settings.max_retries == 1 else 's'}"
-    done, each, target = "Archived.", "Each", arns.name_of(verdict.target)
+    """Says what Sluice does with the letters of a collected group."""
+    decision = policy.decide(group, settings, scope)
+    if not decision.is_retried:
+        return f"Archived, and not retried: {decision.why_kept}."
+    times = f"{settings.max_retries} time{'' if settings.max_retries == 1 else 's'}"
+    done, which, target = "Archived.", "Each", arns.name_of(decision.target)
     if group.unsendable:
-        done += f" {group.unsendable:,} cannot be sent to {target}, and will be kept."
-        each = "Any other"
-    if spent := policy.out_of_retries(group, settings):
-        return f"{done} {spent:,} failed again after being retried {limit}, and will be kept."
-    return f"{done} {each} goes back to {target} by itself, up to {limit}."
+        done += f" {group.unsendable:,} cannot be sent to {target}, and will stay in the archive."
+        which = "Any other letter"
+    if failed := policy.out_of_retries(group, settings):
+        return (
+            f"{done} {failed:,} failed again after being retried {times}, and will stay in the "
+            "archive."
+        )
+    return f"{done} {which} goes back to {target} automatically, up to {times}."
 
 
 def facts(group: Group) -> list[str]:
+    """The lines that give a group's cause, its times and a sample."""
     others = " (and other causes, as there are too many groups)" * group.signature.has_other_causes
     return [
         f"Cause:  {group.cause or NO_CAUSE}{others}",
-        f"Since:  {_when(group.first_seen)}, and last at {_when(group.last_seen)}",
+        f"Seen:   first at {_time(group.first_seen)}, last at {_time(group.last_seen)}",
         f"Sample: {group.sample}",
     ]
 
 
-def _when(at: float) -> str:
-    return f"{datetime.fromtimestamp(at, UTC):%Y-%m-%d %H:%M} UTC"
+def _title(collected: list[Group], samples: list[Sample]) -> str:
+    count = sum(map(_size, collected)) + sum(sample.state.depth for sample in samples)
+    sources = {group.signature.source for group in collected} | {each.queue for each in samples}
+    where = arns.name_of(min(sources)) if len(sources) == 1 else f"{len(sources)} sources"
+    warning = ", some about to expire" * any(sample.expires_at for sample in samples)
+    return " ".join(f"{_letters(count)} from {where}{warning}".split())
 
 
-def _held(group: Group, settings: Settings, scope: Scope, options: str) -> str:
-    verdict = policy.decide(group, settings, scope)
+def _collected_group(group: Group, settings: Settings, scope: Scope, options: str) -> str:
+    decision = policy.decide(group, settings, scope)
     show = f"sluice dlq show {group.id} {options}"
-    are_kept = verdict.why_kept or group.unsendable or policy.out_of_retries(group, settings)
+    are_kept = decision.why_kept or group.unsendable or policy.out_of_retries(group, settings)
     if not (group.count and are_kept):
-        steps = [f"Next:   Nothing. To look: {show}"]
+        steps = [f"Next:   No action is needed. For details: {show}"]
     elif not group.signature.has_payload:
         steps = [f"Next:   {show}"]
     else:
-        to = "" if scope.may_send_to(verdict.target) else f" --to {verdict.target or 'ARN'}"
+        to = "" if scope.may_send_to(decision.target) else f" --to {decision.target or 'ARN'}"
         steps = [f"Next:   {show}", f"Once fixed: sluice dlq retry {group.id}{to} {options}"]
-    head = (
-        f"{_letters(_size(group))} from {arns.name_of(group.signature.source)} (group {group.id})"
-    )
-    done = action(group, settings, scope) if group.count else "They have all been sent back."
-    return _section(head, group, [f"Sluice: {done}", *steps])
+    source = arns.name_of(group.signature.source)
+    done = action(group, settings, scope) if group.count else "They have all been retried."
+    heading = f"{_letters(_size(group))} from {source} (group {group.id})"
+    return _section(heading, *facts(group), f"Sluice: {done}", *steps)
 
 
 def _size(group: Group) -> int:
-    """Its letters may all have gone back while the digest waited."""
+    """A group can be empty, if all its letters were retried before a digest could be sent."""
     return group.count or group.retried
 
 
-def _of_sample(sample: Sample) -> list[str]:
-    sections = [_expiring(sample)] if sample.expires_at else []
-    sections += [_sampled(group, sample) for group in sample.news[:MOST_SHOWN_OF_A_SAMPLE]]
-    if more := len(sample.news[MOST_SHOWN_OF_A_SAMPLE:]):
-        sections.append(f"`{_peek(sample)}` shows these causes and {more:,} more")
+def _in_full(sample: Sample) -> list[str]:
+    sections = [_expiry_warning(sample)] if sample.expires_at else []
+    sections += [_sampled_group(group, sample) for group in sample.due[:MAX_GROUPS_PER_SAMPLE]]
+    if omitted := len(sample.due[MAX_GROUPS_PER_SAMPLE:]):
+        sections.append(and_more(f"`{_peek(sample)}` shows these groups", omitted))
     return sections
 
 
 def _in_brief(sample: Sample) -> str:
     if sample.expires_at:
-        return _expiring(sample)
-    name, depth = arns.name_of(sample.queue), sample.afterwards.depth
-    return f"{name} holds about {_letters(depth)}.\n  Next:   {_peek(sample)}"
+        return _expiry_warning(sample)
+    return _section(_depth(sample), f"Next:   {_peek(sample)}")
 
 
-def _sampled(group: Group, sample: Sample) -> str:
-    head = (
-        f"{group.count:,} in a sample of {sample.size:,} came from "
-        f"{arns.name_of(group.signature.source)}. {arns.name_of(sample.queue)} holds about "
-        f"{_letters(sample.afterwards.depth)}."
-    )
-    return _section(head, group, ["Sluice: Left them in the queue.", f"Next:   {_peek(sample)}"])
-
-
-def _expiring(sample: Sample) -> str:
-    return (
-        f"Letters in {arns.name_of(sample.queue)} expire from {_when(sample.expires_at or 0)}."
-        "\n  Redrive them, or move the queue to CollectedQueueArns to have them archived."
-        f"\n  Next:   {_peek(sample)}"
+def _sampled_group(group: Group, sample: Sample) -> str:
+    source = arns.name_of(group.signature.source)
+    return _section(
+        f"{_depth(sample)} {group.count:,} in a sample of {sample.size:,} came from {source}.",
+        *facts(group),
+        "Sluice: Left them in the queue.",
+        f"Next:   {_peek(sample)}",
     )
 
 
-def _section(head: str, group: Group, rest: list[str]) -> str:
-    return "\n  ".join([head, *facts(group), *rest])
+def _expiry_warning(sample: Sample) -> str:
+    return _section(
+        f"SQS will start to delete the letters in {arns.name_of(sample.queue)} at "
+        f"{_time(sample.expires_at or 0)}, when their retention period ends.",
+        "Redrive them, or move the queue to the stack parameter CollectedQueueArns to have them "
+        "archived.",
+        f"Next:   {_peek(sample)}",
+    )
+
+
+def _section(heading: str, *lines: str) -> str:
+    return "\n  ".join([heading, *lines])
+
+
+def _depth(sample: Sample) -> str:
+    return f"{arns.name_of(sample.queue)} holds about {_letters(sample.state.depth)}."
 
 
 def _peek(sample: Sample) -> str:
@@ -129,3 +136,7 @@ def _peek(sample: Sample) -> str:
 
 def _letters(count: int) -> str:
     return f"{count:,} dead letter{'' if count == 1 else 's'}"
+
+
+def _time(at: float) -> str:
+    return f"{datetime.fromtimestamp(at, UTC):%Y-%m-%d %H:%M} UTC"

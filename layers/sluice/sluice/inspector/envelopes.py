@@ -1,6 +1,7 @@
-"""Reads a dead letter, whoever put it there: where it came from, why, and what to send back.
+"""Unwraps a dead letter: where it came from, why it failed, and what a retry would send.
 
-Conditions and codes are open sets. Whatever is not understood is kept as it is.
+Each AWS service wraps a failed message in its own way, and has its own reader here. The services
+may add conditions and error codes, so a reader passes on the ones that it does not know.
 """
 
 import json
@@ -26,8 +27,9 @@ _TRANSIENT = re.compile(
     rf"|{BEFORE_STATUS}(5\d\d|429)\b|\b5\d\d (server|service|gate)",
     re.IGNORECASE,
 )
-# The API may have acted on these. If the processor did not repeat one, neither may a rule.
-_IN_DOUBT = {"timeout", "connection", "interrupted"}
+# After one of these failures, the API may have acted on the job. If the processor did not mark
+# the failure as transient, `retry_on_timeout` is off, and no rule may retry the letter.
+_OUTCOME_UNKNOWN = {"timeout", "connection", "interrupted"}
 _ADDED_BY_LAMBDA = {"RequestID", "ErrorCode", "ErrorMessage"}
 _ADDED_BY_EVENTBRIDGE = {
     *("RULE_ARN", "TARGET_ARN", "ERROR_CODE", "ERROR_MESSAGE", "EXHAUSTED_RETRY_CONDITION"),
@@ -38,26 +40,34 @@ _ADDED_BY_EVENTBRIDGE = {
 @frozen
 class Envelope:
     type: str
+    """Which service made the letter. It is part of a group's id, so its values must not change."""
     source: str
-    """An ARN. The dead-letter queue's own, if the letter names no other."""
+    """The ARN of where the message failed, or of the dead-letter queue if that is not known."""
     payload: str | None
-    """What a retry would send. None: the letter does not hold it."""
+    """What a retry would send, if the letter contains it."""
     attributes: Mapping[str, Attribute] = Factory(dict)
     cause: str = ""
     target: str = ""
+    """The ARN of the queue or function that a retry would go to, if the letter names one."""
     is_transient: bool = False
     is_outcome_unknown: bool = False
+    """True if the API may have acted on the job, and the job must not be repeated."""
     label: Label | None = None
     group: str | None = None
-    """Its FIFO group, where that is not the letter's own."""
+    """The FIFO message group for a retry, if the envelope names one."""
+
+    @property
+    def is_from_lambda(self) -> bool:
+        return self.type in ("lambda", "destination")
 
 
 def read(message: Message, queue: str) -> Envelope:
     """`queue` is the ARN of the dead-letter queue."""
     document = shallow_json(message.body)
-    for shape in _SHAPES:
+    for reader in _READERS:
+        # A reader fails with one of these if the letter lacks a field that its service always sets.
         with suppress(AttributeError, LookupError, TypeError, ValueError):
-            if found := shape(message, document, queue):
+            if found := reader(message, document, queue):
                 is_sendable = arns.is_queue(found.target) or arns.is_function(found.target)
                 target = found.target if is_sendable else ""
                 source = found.source if _ARN.fullmatch(found.source) else queue
@@ -66,7 +76,7 @@ def read(message: Message, queue: str) -> Envelope:
 
 
 def is_utf8(text: str) -> bool:
-    """JSON can spell half of a surrogate pair, which UTF-8 cannot."""
+    """A JSON string can hold half of a surrogate pair, which UTF-8 cannot encode."""
     return not re.search("[\ud800-\udfff]", text)
 
 
@@ -87,7 +97,7 @@ def _sluice(message: Message, _: Any, queue: str) -> Envelope | None:
         f"{cause.code}: {cause.detail}".removeprefix(f"http-{cause.status}: ")[:MAX_CAUSE],
         source,
         cause.transient,
-        cause.code in _IN_DOUBT and not cause.transient,
+        cause.code in _OUTCOME_UNKNOWN and not cause.transient,
         label,
         label.group,
     )
@@ -97,9 +107,11 @@ def _lambda_queue(message: Message, _: Any, queue: str) -> Envelope | None:
     if "RequestID" not in message.attributes:
         return None
     code, text = _text(message, "ErrorCode"), _text(message, "ErrorMessage")
-    cause = text if code == "200" else f"Status {code}: {text}"  # 200: the function raised.
-    return _because(
-        cause, Envelope("lambda", queue, message.body, _others(message, _ADDED_BY_LAMBDA))
+    # Lambda gives the status 200 if the function ran and raised an error.
+    cause = text if code == "200" else f"Status {code}: {text}"
+    return _with_cause(
+        cause,
+        Envelope("lambda", queue, message.body, _attributes_without(message, _ADDED_BY_LAMBDA)),
     )
 
 
@@ -116,19 +128,21 @@ def _lambda_destination(message: Message, document: Any, queue: str) -> Envelope
         status = (document.get("responseContext") or {}).get("statusCode")
         words = [str(context["condition"]), *([f"status {status}"] if status else [])]
     payload = _raw_field(message.body, "requestPayload")
-    return _because(": ".join(words), Envelope("destination", function, payload, target=function))
+    return _with_cause(
+        ": ".join(words), Envelope("destination", function, payload, target=function)
+    )
 
 
 def _eventbridge(message: Message, _: Any, queue: str) -> Envelope:
     rule, target = _text(message, "RULE_ARN"), _text(message, "TARGET_ARN")
-    others = _others(message, _ADDED_BY_EVENTBRIDGE)
-    return _because(
+    others = _attributes_without(message, _ADDED_BY_EVENTBRIDGE)
+    return _with_cause(
         _error(message), Envelope("eventbridge", rule, message.body, others, target=target)
     )
 
 
 def _scheduler(message: Message, document: Any, queue: str) -> Envelope:
-    """Its body is the request to the target's API, and the payload is one field of that."""
+    """The letter's body is the request to the target's API, and the payload is one field of it."""
     schedule, target = _text(message, "SCHEDULE_ARN"), _text(message, "TARGET_ARN")
     request = document if isinstance(document, dict) else {}
     payload = request.get("MessageBody", request.get("Payload"))
@@ -141,19 +155,20 @@ def _scheduler(message: Message, document: Any, queue: str) -> Envelope:
     elif "FunctionName" in request and not arns.is_function(target):
         target = arns.function_beside(queue, str(request["FunctionName"]))
     group = str(request.get("MessageGroupId") or "") or None
-    reading = Envelope("scheduler", schedule, payload, target=target, group=group)
-    return _because(_error(message), reading)
+    envelope = Envelope("scheduler", schedule, payload, target=target, group=group)
+    return _with_cause(_error(message), envelope)
 
 
 def _sns(message: Message, document: Any, queue: str) -> Envelope | None:
-    """It has no target: publishing again would reach every subscriber."""
+    """The letter gets no target, because publishing it again would reach every subscriber."""
     if document["Type"] != "Notification":
         return None
     return Envelope("sns", str(document["TopicArn"]), message.body, message.attributes)
 
 
-# A redrive comes first: a queue may have been given any of the others as an ordinary message.
-_SHAPES: list[Callable[[Message, Any, str], Envelope | None]] = [
+# The first match wins. A redrive comes first, because a source queue may have received any of the
+# other envelopes as an ordinary message.
+_READERS: list[Callable[[Message, Any, str], Envelope | None]] = [
     _redrive,
     _sluice,
     _lambda_queue,
@@ -164,9 +179,9 @@ _SHAPES: list[Callable[[Message, Any, str], Envelope | None]] = [
 ]
 
 
-def _because(cause: str, reading: Envelope) -> Envelope:
+def _with_cause(cause: str, envelope: Envelope) -> Envelope:
     cause = cause[:MAX_CAUSE]
-    return evolve(reading, cause=cause, is_transient=bool(_TRANSIENT.search(cause)))
+    return evolve(envelope, cause=cause, is_transient=bool(_TRANSIENT.search(cause)))
 
 
 def _text(message: Message, name: str) -> str:
@@ -178,12 +193,12 @@ def _error(message: Message) -> str:
     return ": ".join(_text(message, name) for name in names)
 
 
-def _others(message: Message, added: set[str]) -> dict[str, Attribute]:
+def _attributes_without(message: Message, added: set[str]) -> dict[str, Attribute]:
     return {name: each for name, each in message.attributes.items() if name not in added}
 
 
 def _raw_field(body: str, wanted: str) -> str | None:
-    """One field of a JSON object as it is written. Parsing it would round its numbers."""
+    """Returns the text of one field of a JSON object. Parsing it would round its numbers."""
     text = without_deep_values(body)
     decoder, between, at = json.JSONDecoder(), re.compile(r"[\s,:]*"), text.index("{") + 1
     while (gap := between.match(text, at)) and text[gap.end()] != "}":

@@ -1,7 +1,7 @@
-"""All that is derived from a letter's content, behind one guard.
+"""Derives all that the inspector needs from a letter's content, and never raises.
 
-Anyone may have written a letter. One that makes this code raise is kept as it is, in a group of
-its own kind, so that it never holds up the others.
+Anyone may have written a letter. If its content makes this code fail, the letter is archived as it
+is, in a group of uninterpreted letters, so that it does not block the others.
 """
 
 import logging
@@ -31,26 +31,26 @@ class Letter:
 def interpret(message: Message, queue: str) -> Letter:
     """`queue` is the ARN of the dead-letter queue."""
     try:
-        reading = envelopes.read(message, queue)
-        return _letter(message, reading, grouping.signature_of(message, reading, queue))
+        envelope = envelopes.read(message, queue)
+        return _letter(message, envelope, grouping.signature_of(message, envelope, queue))
     except Exception as error:
         return uninterpreted(message, queue, error)
 
 
 def uninterpreted(message: Message, queue: str, error: Exception) -> Letter:
-    # The error's own text could quote the letter.
+    # Only the error's type is logged, because its text could quote the letter.
     log.warning("Could not interpret the message %s: %s", message.id, type(error).__name__)
     cause = "Sluice could not interpret these letters"
-    reading = Envelope(UNINTERPRETED, queue, message.body, message.attributes, cause)
-    return _letter(message, reading, Signature(queue, UNINTERPRETED, queue, ""))
+    envelope = Envelope(UNINTERPRETED, queue, message.body, message.attributes, cause)
+    return _letter(message, envelope, Signature(queue, UNINTERPRETED, queue, ""))
 
 
-def _letter(message: Message, reading: Envelope, kind: Signature) -> Letter:
+def _letter(message: Message, envelope: Envelope, signature: Signature) -> Letter:
     return Letter(
         message,
-        reading,
-        kind,
-        identity.letter_id(message, reading, kind.queue),
-        identity.fingerprint(reading, kind.queue),
-        identity.order(message, reading),
+        envelope,
+        signature,
+        identity.letter_id(message, envelope, signature.queue),
+        identity.fingerprint(envelope, signature.queue),
+        identity.order(message, envelope),
     )

@@ -1,7 +1,7 @@
 """Reads the upper levels of a JSON body, however deeply the rest is nested.
 
 Python's parser gives up at a depth that depends on its version and on the caller's stack. A letter
-must read the same in the inspector and on a laptop, and nothing that groups it lies deep.
+must be read the same way in Lambda and on a laptop, and grouping needs only the upper levels.
 """
 
 import re
@@ -11,19 +11,19 @@ from sluice.documents import as_json
 
 MAX_DEPTH = 100
 
-# Possessive, and sure to match from anywhere, so one pass is linear.
+# The pattern is possessive and matches from any position, so a scan takes linear time.
 _TO_NEXT_BRACKET = re.compile(
     r'(?:[^"\[\]{}]++|"(?:[^"\\]++|\\.?)*+"?)*+(?:(?P<opens>[\[{])|(?P<closes>[\]}])|\Z)', re.DOTALL
 )
 
 
 def shallow_json(text: str) -> Any:
-    """None if it is not JSON."""
+    """Returns the parsed text, or None if it is not JSON."""
     return as_json(without_deep_values(text))
 
 
 def without_deep_values(text: str) -> str:
-    """Each value below MAX_DEPTH becomes a padded 0, so that the rest keeps its offsets."""
+    """Replaces each value deeper than MAX_DEPTH with a 0, padded so that no offset changes."""
     if text.count("[") + text.count("{") <= MAX_DEPTH:
         return text
     pieces, depth, copied_to, deep_from = [], 0, 0, 0

@@ -1,4 +1,4 @@
-"""Builds the message that a retry sends."""
+"""Builds the message that a retry sends, and checks that its target could accept it."""
 
 import hashlib
 from collections.abc import Mapping
@@ -6,62 +6,69 @@ from collections.abc import Mapping
 from attrs import evolve, frozen
 
 from sluice import arns
-from sluice.inspector import envelopes
+from sluice.inspector.envelopes import Envelope, is_utf8
 from sluice.inspector.interpret import Letter
 from sluice.inspector.state import ORIGINAL_LABEL
-from sluice.letters import LABEL, ROW, carrying
+from sluice.letters import LABEL, ROW, encode_first_id
 from sluice.ports import Attribute, Message, Outgoing
 from sluice.sqs_limits import fits, is_group_id
 
-DEFAULT_GROUP = "uploads"  # What the inbox's rule gives its events.
+# For a letter that names no FIFO message group. The inbox's EventBridge rule uses the same one.
+DEFAULT_MESSAGE_GROUP = "uploads"
 
 
 @frozen
 class Edit:
+    """A person's correction of a letter, from `sluice dlq retry --from`."""
+
     body: str
     attributes: Mapping[str, Attribute]
 
 
-def is_sendable(letter: Letter, target: str) -> bool:
-    """In doubt it is, and the send decides."""
-    try:
-        is_fifo = target.endswith(".fifo")
-        return is_accepted(
-            target, build(letter.message, letter.envelope, letter.id, is_fifo=is_fifo)
-        )
-    except Exception:  # Anyone may have written it, and it must be collected all the same.
-        return True
-
-
-def build(message: Message, reading: envelopes.Envelope, letter: str, *, is_fifo: bool) -> Outgoing:
-    body, attributes, label = reading.payload or "", dict(reading.attributes), reading.label
-    group = reading.group or (None if label else message.group)
-    # New for each pass, or FIFO would drop a second retry. The same after a kill, so it drops that.
-    unique = hashlib.sha256(f"{letter}{body}".encode(errors="replace")).hexdigest()[:32]
-    repeat_id = unique
+def build(message: Message, envelope: Envelope, letter_id: str, target: str) -> Outgoing:
+    body, attributes, label = envelope.payload or "", dict(envelope.attributes), envelope.label
+    is_fifo = target.endswith(".fifo")
+    group = envelope.group or (None if label else message.group)
+    # A letter's id changes each time that it fails, so a FIFO queue accepts each retry. It stays
+    # the same after a kill, so the queue drops a retry that is sent twice.
+    unique = hashlib.sha256(f"{letter_id}{body}".encode(errors="replace")).hexdigest()[:32]
+    deduplication_id = unique
     if label and (ORIGINAL_LABEL in attributes or not fits(body, attributes)):
+        # There is no room for the label, so the job's first id has to travel in another field.
         attributes.pop(LABEL, None)
         if ORIGINAL_LABEL in attributes:
             attributes[LABEL] = attributes.pop(ORIGINAL_LABEL)
-        repeat_id = carrying(label.message_id, unique)
-        group = group if is_fifo else carrying(label.message_id)
+        deduplication_id = encode_first_id(label.message_id, unique)
+        group = group if is_fifo else encode_first_id(label.message_id)
     if is_fifo:
-        return Outgoing(body, attributes, group or DEFAULT_GROUP, repeat_id)
+        return Outgoing(body, attributes, group or DEFAULT_MESSAGE_GROUP, deduplication_id)
     return Outgoing(body, attributes, group)
 
 
 def is_accepted(target: str, sending: Outgoing) -> bool:
+    """Whether the message is within the limits of SQS or Lambda."""
     if arns.is_function(target):
-        return envelopes.is_utf8(sending.body)
+        return is_utf8(sending.body)
     ids = filter(None, [sending.group, sending.deduplication_id])
     return fits(sending.body, sending.attributes) and all(map(is_group_id, ids))
 
 
-def edited(reading: envelopes.Envelope, edit: Edit) -> envelopes.Envelope:
+def is_sendable(letter: Letter, target: str) -> bool:
+    """An early check that never raises, so that any letter can be collected."""
+    try:
+        return is_accepted(target, build(letter.message, letter.envelope, letter.id, target))
+    except Exception:  # The letter is checked again when it is retried.
+        return True
+
+
+def edited(envelope: Envelope, edit: Edit) -> Envelope:
+    """An idempotency key may be used with only one body, so a changed body makes a new job.
+
+    The label and the row attribute are what would give the job its old key.
+    """
     attributes = {name: each for name, each in edit.attributes.items() if name != LABEL}
-    if edit.body == reading.payload and LABEL in reading.attributes:
-        attributes[LABEL] = reading.attributes[LABEL]
-    elif reading.label:
-        # An idempotency key may come with only one body, so another body is another job.
+    if edit.body == envelope.payload and LABEL in envelope.attributes:
+        attributes[LABEL] = envelope.attributes[LABEL]
+    elif envelope.label:
         attributes.pop(ROW, None)
-    return evolve(reading, payload=edit.body, attributes=attributes)
+    return evolve(envelope, payload=edit.body, attributes=attributes)

@@ -8,11 +8,13 @@ from sluice.ports import Archive, Clock, Index, Parameters, Queue
 
 
 class Targets(Protocol):
+    """Queues and functions, by ARN."""
+
     def queue(self, arn: str, batch_size: int = 10) -> Queue:
-        """One receive takes about `batch_size` messages at most."""
+        """One receive from this queue returns up to about `batch_size` messages."""
 
     def invoke(self, arn: str, payload: str) -> None:
-        """Asynchronously, so that a failure becomes a letter again."""
+        """Invokes a function asynchronously, so that a failure becomes a dead letter again."""
 
 
 @frozen

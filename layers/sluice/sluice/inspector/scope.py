@@ -1,6 +1,7 @@
-"""The queues and functions that the stack's parameters let the inspector touch."""
+"""The queues and functions that the stack's parameters allow the inspector to use."""
 
-from collections.abc import Mapping
+from collections.abc import Callable
+from typing import Self
 
 from attrs import frozen
 
@@ -10,25 +11,33 @@ from sluice.settings import split_list
 
 @frozen
 class Scope:
-    """What the stack's parameters let the inspector touch, as ARNs."""
+    """Every value is an ARN."""
 
     collected: tuple[str, ...] = ()
     sampled: tuple[str, ...] = ()
     own_targets: tuple[str, ...] = ()
+    """The stack's own queues, and the notifier."""
     other_targets: tuple[str, ...] = ()
+    """The stack parameter RetryTargetArns."""
     notifier: str = ""
 
     @classmethod
-    def from_variables(cls, env: Mapping[str, str]) -> "Scope":
+    def from_variables(cls, variable: Callable[[str], str]) -> Self:
+        """`variable` returns the value of an environment variable."""
+
         def listed(name: str) -> tuple[str, ...]:
-            return tuple(dict.fromkeys(split_list(env[name])))
+            return tuple(dict.fromkeys(split_list(variable(name))))
 
         sampled = listed("SAMPLED_QUEUE_ARNS")
-        # Of a queue that is named twice, the promise to take nothing stands.
+        # A queue in both lists is only sampled, because sampling promises to delete nothing.
         collected = tuple(arn for arn in listed("COLLECTED_QUEUE_ARNS") if arn not in sampled)
-        notifier = env["NOTIFIER_ARN"]
+        notifier = variable("NOTIFIER_ARN")
         own = (*listed("OWN_QUEUE_ARNS"), notifier)
         return cls(collected, sampled, own, listed("RETRY_TARGET_ARNS"), notifier)
+
+    @property
+    def region(self) -> str:
+        return self.notifier.split(":")[3]
 
     def is_own(self, arn: str) -> bool:
         return arns.unqualified(arn) in self.own_targets

@@ -6,11 +6,13 @@ from attrs import frozen
 from sluice import arns
 from sluice.settings import RATE, Reader, duration, setting, whole_number
 
-MOST_RETRIES = 20
+MAX_RETRIES = 20
 
 
 @frozen
 class Rule:
+    """One entry of the setting `rules`, such as `retry cause="lock wait"`."""
+
     retry: bool
     cause: str = ""
     source: str = "*"
@@ -49,21 +51,31 @@ def _rule(action: str, *terms: str) -> Rule:
 
 RULES = Reader(
     _rules,
-    'rules split by lines or semicolons, such as: retry cause="lock wait"; keep source=payments-*; '
-    "retry source=orders to=ARN",
+    'rules separated by newlines or semicolons, such as: retry cause="lock wait"; '
+    "keep source=payments-*; retry source=orders to=ARN",
 )
 
 
 @frozen
 class Settings:
     max_retries: int = setting(
-        whole_number(0, MOST_RETRIES), "3", description="How often a letter goes back by itself"
+        whole_number(0, MAX_RETRIES),
+        "3",
+        description="How many times a dead letter is retried automatically",
     )
     retry_delay: float = setting(
-        duration("0s", "1d"), "5m", description="Before the first retry; it then doubles"
+        duration("0s", "1d"),
+        "5m",
+        description="The wait before a dead letter's first retry; it doubles for each further one",
     )
-    retry_rate: float = setting(RATE, "5/s", description="How fast letters go back")
+    retry_rate: float = setting(
+        RATE, "5/s", description="The highest rate at which dead letters are retried automatically"
+    )
     remind_after: float = setting(
-        duration("1s", "30d"), "24h", description="When a group is mentioned again"
+        duration("1s", "30d"),
+        "24h",
+        description="The wait before a reminder about dead letters that are still there",
     )
-    rules: tuple[Rule, ...] = setting(RULES, "", description="What else to retry, or to keep")
+    rules: tuple[Rule, ...] = setting(
+        RULES, "", description="Which dead letters to retry or to keep, by source or by cause"
+    )

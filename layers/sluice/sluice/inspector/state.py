@@ -27,9 +27,9 @@ from sluice.letters import LABEL
 from sluice.records import stored, stored_as
 
 ROUND_LEASE = "inspector"
-"""Only one round runs at a time."""
+"""This lease lets only one round run at a time."""
 RETRY_LEASE = "returns"
-"""Only its holder removes letters from the index, be that a round or a `sluice dlq` command."""
+"""A round or a `sluice dlq` command must hold this lease to remove letters from the index."""
 
 GROUPS_PREFIX = "groups|"
 DIGEST_BUDGET_KEY = "digest-pace"
@@ -37,7 +37,9 @@ DIGEST_BUDGET_KEY = "digest-pace"
 # The retry count of a letter that its target could never accept. It is above any `max_retries`,
 # so every release keeps and lists such a letter, and no round reads it.
 UNSENDABLE = 99
-# Starts the pattern of a group that holds retryable letters with different causes.
+# The envelope type of an overflow group whose letters are not retried (overflow.py).
+MIXED = "mixed"
+# The start of the pattern of an overflow group whose letters may be retried.
 OVERFLOW_PATTERN = "overflow:"
 # If a message had an attribute of its own with the label's name, the archive keeps it under this.
 ORIGINAL_LABEL = f"{LABEL}.original"

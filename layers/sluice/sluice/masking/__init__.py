@@ -1,8 +1,8 @@
-"""The one step that text from a job or an answer takes on its way to a notice, a log or a terminal.
+"""Masks text from a job or an API's answer before it reaches a notice, a log or a terminal.
 
-It finds credentials and personal data by the names beside them and by their look, however they are
-escaped. It cannot know a person's name in free text. A letter keeps its job whole, so its cause
-loses only the credentials.
+Credentials and personal data are found by the field names beside them (names.py) and by their
+format (patterns.py), also when they are escaped (escapes.py). A person's name in free text cannot
+be recognised. A dead letter holds its whole job anyway, so its cause loses only the credentials.
 """
 
 from sluice.masking.bodies import masked_body

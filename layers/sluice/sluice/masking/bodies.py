@@ -1,4 +1,4 @@
-"""Masks a message's body. JSON keeps its shape, and loses the values of its private fields."""
+"""Masks a message's body. JSON keeps its structure, and its private fields lose their values."""
 
 import json
 from itertools import islice
@@ -6,14 +6,14 @@ from typing import Any
 
 from sluice.documents import as_json
 from sluice.masking import names
-from sluice.masking.text import KEPT, MASK, masked, masked_text, one_line
+from sluice.masking.text import MASK, MAX_LENGTH, masked, masked_text, one_line
 
 MAX_DEPTH, MAX_ITEMS = 5, 20
 LONGEST_NAME = 200
 
 
 def masked_body(body: str, length: int) -> str:
-    """On one line, and at most this long."""
+    """Returns the masked body on one line of at most `length` characters."""
     if not isinstance(document := as_json(body), dict | list):
         return masked_text(body, length)
     text = ""
@@ -24,10 +24,10 @@ def masked_body(body: str, length: int) -> str:
 
 
 class _Masker:
-    """It stops once it has seen more than could be shown."""
+    """Masks a JSON document, and stops once it has read more than could be shown."""
 
     def __init__(self) -> None:
-        self._room = KEPT
+        self._room = MAX_LENGTH
 
     def value(self, value: Any, depth: int) -> Any:
         self._room -= 1
@@ -59,13 +59,13 @@ class _Masker:
 
 
 def _names_a_private_field(value: object) -> bool:
-    """As in {"name": "X-Api-Key", "value": "…"}, or a path such as ["body", "password"]."""
+    """True for the name in {"name": "X-Api-Key", "value": "…"}, and for ["body", "password"]."""
     path = value[:MAX_ITEMS] if isinstance(value, list) else [value]
     return any(map(_is_private_name, path))
 
 
 def _is_private_name(value: object) -> bool:
-    """A value with a space is a sentence, which may only mention a private field."""
+    """A value with a space is taken for a sentence, which may just mention a private field."""
     return _is_private(value) and " " not in str(value)
 
 

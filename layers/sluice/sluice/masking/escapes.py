@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from urllib.parse import unquote
 
-MOST_LAYERS = 4  # Such as a URL in a URL, in JSON in JSON.
+MAX_LAYERS = 4  # This is enough for a URL in a URL, in JSON in JSON.
 
 _ESCAPE = re.compile(
     r"(?P<json>\\ud[89ab][\da-f]{2}\\ud[c-f][\da-f]{2}|\\u[\da-f]{4}|\\(?-i:[\"/\\nrt]))"
@@ -17,14 +17,14 @@ _ESCAPE = re.compile(
 )
 
 
-def readings(text: str) -> Iterator[tuple[str, Sequence[int]]]:
-    """The text as it is, and then without each layer of escapes.
+def decodings(text: str) -> Iterator[tuple[str, Sequence[int]]]:
+    """Yields the text as it is, and then again after each layer of escapes is decoded.
 
-    Each reading comes with the offset in `text` of each of its characters, and of its end.
+    Each decoding comes with the offset in `text` of each of its characters, and of its end.
     """
     offsets: Sequence[int] = range(len(text) + 1)
     yield text, offsets
-    for _ in range(MOST_LAYERS):
+    for _ in range(MAX_LAYERS):
         pieces, places, done = [], list[int](), 0
         for found in _ESCAPE.finditer(text):
             plain = _plain(found)

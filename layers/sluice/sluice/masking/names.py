@@ -1,4 +1,4 @@
-"""Finds a value by the name that stands before it, in any common syntax."""
+"""Finds a private value by the field name before it, in any common syntax."""
 
 import re
 from collections.abc import Iterator
@@ -7,6 +7,7 @@ from functools import reduce
 Span = tuple[int, int]
 
 _CAMEL = r"(?-i:(?<=[a-z])(?=[A-Z]))"
+# A `name` that follows one of these words, as in job_name, is not a person's name.
 _THINGS = ("job", "task", "event", "queue", "function", "file", "bucket", "table", "field", "class")
 _NOT_OF_A_THING = "".join(rf"(?<!{thing})(?<!{thing}[ _.-])" for thing in _THINGS)
 
@@ -48,9 +49,11 @@ def _syntax(before: str, after: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
     return re.compile(rf"(?:{before})\Z"), re.compile(_REST + after, re.IGNORECASE | re.DOTALL)
 
 
-# What stands before a name, and what follows it. The first that fits is taken.
+# Each syntax has a pattern for what comes before the name, and one for what follows it. The first
+# syntax that matches is used.
 _SYNTAXES = [
-    # Authorization: Token x, which holds spaces. A cause is masked again once it is on one line.
+    # Authorization: Token x. The value has spaces, so it runs to the end of the line. A value that
+    # is already masked is skipped, because a cause is masked again after its lines are joined.
     _syntax(
         "",
         r"(?:(?<=authorization)|(?<=cookie)|(?<=password)|(?<=passphrase))"
@@ -79,20 +82,21 @@ _SYNTAXES = [
     _syntax(r"name=\"[\w-]*", r"\"\r?\n\r?\n(?P<value>[^\r\n]+)"),
     # ["Authorization", "x"], set_header("Authorization", "x")
     _syntax(r"[\[(,]\s*b?[\"'][\w-]*", rf"[\"']\s*,\s*+(?P<value>{_QUOTED})(?!\s*:)"),
-    # Invalid token 'x', the password is x1. A sentence's next word has no quotes and no digits.
+    # Invalid token 'x', the password is x1. Only a quote or a digit tells a value from a word.
     _syntax(
         "",
         r"(?:(?<=password)|(?<=passphrase)|(?<=secret)|(?<=token)|(?<=key))(?<!unexpected token)"
         rf"{_FILLER}[ \t+]+(?:[\"'`]|(?=[^\s\d]{{0,50}}\d))(?P<value>[^\s\"'`,;]{{6,}})",
     ),
 ]
-_LOOKED_BACK = 80
+_LOOKBEHIND = 80
 # {"name": "token", "value": "x"}, <input name="token" value="x">, and a validator's echo of a field
 _RECORD = re.compile(r"[{<][^{}<>]*")
 _NAME_AS_A_VALUE = re.compile(r"""["']([\w.\[\]/-]{1,80})["'](?!\s*:)""")
 VALUE = re.compile(r"(?:(?:rejected|attempted|invalid)_?)?(?:values?|input)", re.IGNORECASE)
 _VALUE_BESIDE = re.compile(rf"(?is)\b{VALUE.pattern}[\"']?\s*[:=]\s*+{_VALUE}")
-# Such as {"email": ["is invalid"]}, {"name": "VALIDATION_ERROR"} and ExpiredToken: The token…
+# These follow a private name but explain an error, so they stay readable. Examples are
+# {"email": ["is invalid"]}, {"name": "VALIDATION_ERROR"} and "ExpiredToken: The token…".
 _EXPLANATION = re.compile(
     r'\[\s*"(?:is|has|must|can|should|does)\b[a-z \',()]*"\s*\]|"[A-Za-z_]+(?:Error|_ERROR)"'
     r"|(?i:the|this|your|no|not|must|is|invalid|missing|connection)|HTTP"
@@ -105,7 +109,7 @@ def values_named(names: re.Pattern[str], text: str) -> Iterator[Span]:
             yield from (each.span("value") for each in _VALUE_BESIDE.finditer(text, *record.span()))
     done = 0
     while name := names.search(text, done):
-        done, earlier = name.end(), max(name.start() - _LOOKED_BACK, 0)
+        done, earlier = name.end(), max(name.start() - _LOOKBEHIND, 0)
         for before, after in _SYNTAXES:
             if (found := after.match(text, done)) and before.search(text, earlier, name.start()):
                 if not _EXPLANATION.fullmatch(found["value"]):

@@ -1,24 +1,25 @@
-"""Masks free text. Each rule looks at every reading of it, and what it finds is masked in place."""
+"""Masks free text. Each rule runs on each decoding of the text, and masks the original."""
 
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
 
-from sluice.masking import looks, names
-from sluice.masking.escapes import readings
+from sluice.masking import names, patterns
+from sluice.masking.escapes import decodings
 from sluice.masking.names import Span
 
-MASK, KNOWN_MASK = "***", "[secret]"
+MASK, SECRET_MASK = "***", "[secret]"
 SHORTEST_SECRET = 4
 LONGEST_ERROR = 1000
-# In characters. Rules see further than is kept, so that nothing is cut before it is recognised.
-KEPT, KEPT_OF_LINES, LOOKED_BEYOND = 2000, 16_000, 300
-LONGEST_ESCAPE = 10  # A character takes up to this many, as in &amp;#x2B;
+# Masked text is cut to one of these lengths, in characters. The rules look further ahead than that,
+# so that a value which crosses the cut is still recognised.
+MAX_LENGTH, MAX_MULTILINE_LENGTH, LOOKAHEAD = 2000, 16_000, 300
+LONGEST_ESCAPE = 10  # An escaped character is up to this long, as &amp;#x2B; is.
 _BASE64_FOR_URLS = str.maketrans(" +/", "--_")
 
 
 def masked_text(text: str, length: int) -> str:
-    """On one line, and at most this long."""
+    """Returns the masked text on one line of at most `length` characters."""
     return one_line(masked(text), length)
 
 
@@ -27,33 +28,36 @@ def masked_error(error: BaseException) -> str:
 
 
 def masked_lines(text: str) -> str:
-    """For a traceback, which keeps its lines."""
-    lines = masked(text, KEPT_OF_LINES).split("\n")
+    """Masks text such as a traceback, and keeps its line breaks."""
+    lines = masked(text, MAX_MULTILINE_LENGTH).split("\n")
     return "\n".join(map(_printable, lines))
 
 
-def masked(text: str, kept: int = KEPT) -> str:
-    return _replace(text, _anything_private, MASK, kept, LOOKED_BEYOND)
+def masked(text: str, length: int = MAX_LENGTH) -> str:
+    return _replace(text, _anything_private, MASK, length, LOOKAHEAD)
 
 
 def without_credentials(text: str, known: Iterable[str] = ()) -> str:
-    """`known` are the configured secrets, which APIs and exceptions like to echo."""
-    spellings = {
-        _spaces_as_plus(spelling)
+    """Masks credentials and leaves personal data. `known` are the configured secrets."""
+    variants = {
+        _spaces_as_plus(variant)
         for secret in known
-        for reading, _ in readings(secret)
-        for alphabet in (reading, reading.translate(_BASE64_FOR_URLS))
-        for spelling in (alphabet, alphabet.rstrip("="))
-        if len(spelling) >= SHORTEST_SECRET
+        for decoded, _ in decodings(secret)
+        for alphabet in (decoded, decoded.translate(_BASE64_FOR_URLS))
+        for variant in (alphabet, alphabet.rstrip("="))
+        if len(variant) >= SHORTEST_SECRET
     }
-    beyond = LONGEST_ESCAPE * max(map(len, spellings), default=0)
-    text = _replace(text, partial(_known, spellings), KNOWN_MASK, KEPT_OF_LINES, beyond)
-    return _replace(text, _credentials, MASK, KEPT_OF_LINES - LOOKED_BEYOND, LOOKED_BEYOND)
+    lookahead = LONGEST_ESCAPE * max(map(len, variants), default=0)
+    text = _replace(text, partial(_known, variants), SECRET_MASK, MAX_MULTILINE_LENGTH, lookahead)
+    return _replace(text, _credentials, MASK, MAX_MULTILINE_LENGTH - LOOKAHEAD, LOOKAHEAD)
 
 
 def shortened(text: str, length: int) -> str:
-    """For text that is masked later. Half of a private value would not be recognised then."""
-    line = one_line(text, length + LOOKED_BEYOND)
+    """Shortens text that will be masked later.
+
+    It never cuts inside a private value, because half of one would not be recognised.
+    """
+    line = one_line(text, length + LOOKAHEAD)
     if len(line) <= length:
         return line
     cut = length - 1
@@ -69,41 +73,41 @@ def one_line(text: str, length: int) -> str:
 
 
 def _replace(
-    text: str, find: Callable[[str], Iterable[Span]], mask: str, kept: int, beyond: int
+    text: str, find: Callable[[str], Iterable[Span]], mask: str, length: int, lookahead: int
 ) -> str:
     pieces, done = list[str](), 0
-    for start, end in _spans(text[: kept + beyond], find):
-        if start < kept and (start > done or not pieces):
+    for start, end in _spans(text[: length + lookahead], find):
+        if start < length and (start > done or not pieces):
             pieces += [text[done:start], mask]
         elif start > done:
             break
         done = max(done, end)
-    return "".join(pieces) + text[done:kept]
+    return "".join(pieces) + text[done:length]
 
 
 def _spans(text: str, find: Callable[[str], Iterable[Span]]) -> list[Span]:
     return sorted(
         (offsets[start], offsets[end])
-        for reading, offsets in readings(text)
-        for start, end in find(reading)
+        for decoded, offsets in decodings(text)
+        for start, end in find(decoded)
     )
 
 
 def _credentials(text: str) -> Iterator[Span]:
     yield from names.values_named(names.CREDENTIAL, text)
-    yield from looks.matches(looks.CREDENTIALS, text)
-    yield from looks.tokens(text)
+    yield from patterns.matches(patterns.CREDENTIALS, text)
+    yield from patterns.tokens(text)
 
 
 def _anything_private(text: str) -> Iterator[Span]:
     yield from _credentials(text)
     yield from names.values_named(names.PERSONAL, text)
-    yield from looks.matches(looks.PERSONAL, text)
+    yield from patterns.matches(patterns.PERSONAL, text)
 
 
-def _known(spellings: Collection[str], text: str) -> Iterator[Span]:
+def _known(variants: Collection[str], text: str) -> Iterator[Span]:
     text = _spaces_as_plus(text)
-    return (found.span() for each in spellings for found in re.finditer(re.escape(each), text))
+    return (found.span() for each in variants for found in re.finditer(re.escape(each), text))
 
 
 def _spaces_as_plus(text: str) -> str:

@@ -1,1 +1,1 @@
-"""Forwards the admin topic to chat and paging."""
+"""Forwards the notices on the admin topic to chat and paging services."""

@@ -1,4 +1,4 @@
-"""Apprise, which only the notifier ships."""
+"""Sends a post through Apprise. Only the notifier's function ships that library."""
 
 import logging
 import re
@@ -8,36 +8,38 @@ from apprise.plugins.workflows import NotifyWorkflows
 from attrs import evolve
 
 from sluice.notifier import limits, paging
-from sluice.notifier.fitting import fitted
-from sluice.notifier.reading import Post
+from sluice.notifier.posts import Post
+from sluice.notifier.truncation import truncate
 
 TIMEOUT = 15
 
-for _name in ("apprise", "urllib3"):  # A URL is a secret, and their warnings quote it.
+# A channel's URL is a secret, and the warnings of these libraries would quote it.
+for _name in ("apprise", "urllib3"):
     logging.getLogger(_name).setLevel(logging.CRITICAL + 1)
 
 
 def send(url: str, post: Post) -> str | None:
-    """Returns what went wrong, in words that hold nothing of the URL."""
+    """If the send fails, this returns the reason, which never quotes the URL."""
     if not (channel := Apprise.instantiate(url)):
         return "Apprise does not understand its URL"
     if not channel.enabled:
-        return "the notifier lacks a package that this service needs"
+        return "this service needs a Python package that the notifier does not include"
     if isinstance(channel, paging.Pager):
         # The new alert comes first, so that a failure never leaves the incident without one.
         steps = [] if post.is_resolved else [(post, post.alerts[-1])]
-        end = evolve(post, is_resolved=True)
+        resolution = evolve(post, is_resolved=True)
         if not post.is_resolved:
-            end = evolve(end, text=f"A newer alert replaces this one.\n\n{post.text}")
-        steps += [(end, number) for number in post.closes]
-        was_taken = all(_page(url, *step) for step in steps)
+            resolution = evolve(resolution, text=f"A newer alert replaces this one.\n\n{post.text}")
+        steps += [(resolution, number) for number in post.alerts_to_close]
+        was_accepted = all(_page(url, *step) for step in steps)
     else:
-        was_taken = _notify(channel, post)
-    return None if was_taken else "it refused the notice, or could not be reached"
+        was_accepted = _notify(channel, post)
+    return None if was_accepted else "it refused the notice, or could not be reached"
 
 
 def _page(url: str, post: Post, number: int) -> bool:
-    if not (channel := Apprise.instantiate(url)):  # A new one, as naming an alert changes it.
+    # Naming an alert changes the channel object, so each alert needs a new object.
+    if not (channel := Apprise.instantiate(url)):
         return False
     paging.name_alert(channel, post, number)
     if post.is_resolved and isinstance(channel, paging.AlertApi):
@@ -54,7 +56,7 @@ def _notify(channel: NotifyBase, post: Post) -> bool:
         """Teams joins lines that have a single newline between them."""
         return re.sub(r"\n+", "\n\n", text) if is_teams else text
 
-    title, text = fitted(
+    title, text = truncate(
         post.title[: channel.title_maxlen] if channel.title_maxlen > 0 else post.title,
         post.text,
         lambda title, text: limits.fits(channel, title, laid_out(text)),

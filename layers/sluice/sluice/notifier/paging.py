@@ -12,9 +12,9 @@ from apprise.plugins import jira, opsgenie
 from apprise.plugins.pagerduty import NotifyPagerDuty, PagerDutyAction
 from apprise.plugins.splunk import NotifySplunk, SplunkAction
 
-from sluice.notifier.reading import Post
+from sluice.notifier.posts import Post
 
-MAX_NOTE = 25_000  # Opsgenie
+MAX_NOTE = 25_000  # Opsgenie's limit.
 
 AlertApi = opsgenie.NotifyOpsgenie | jira.NotifyJira
 """Jira Service Management has taken over Opsgenie's API."""
@@ -32,12 +32,16 @@ def name_alert(channel: NotifyBase, post: Post, number: int) -> None:
             channel.action = SplunkAction.RESOLVE
     elif isinstance(channel, AlertApi):
         channel.alias = _name(channel.alias or "sluice", key)
-        # A second request with the same alias would be taken for a repeat, and alert nobody.
+        # All responders must go in one request. A second one with the same alias would be
+        # dropped as a duplicate, and would alert nobody.
         channel.batch_size = channel.default_batch_size
 
 
 def close_alert(channel: AlertApi, post: Post) -> bool:
-    """Apprise closes only alerts that it remembers, and reports success if it remembers none."""
+    """Calls the service directly, because Apprise can close only an alert that it remembers.
+
+    If Apprise remembers none, it does nothing and reports success.
+    """
     is_jira = isinstance(channel, jira.NotifyJira)
     regions = jira.JIRA_API_LOOKUP if is_jira else opsgenie.OPSGENIE_API_LOOKUP
     alias = quote(channel.alias, safe="")
@@ -57,11 +61,11 @@ def close_alert(channel: AlertApi, post: Post) -> bool:
 
 
 def _key(post: Post, number: int) -> str:
-    if not post.has_an_end:
+    if not post.can_be_resolved:
         return "\n".join([post.incident, post.id, post.title, post.text])
     return f"{post.incident}\n{number}" if number else post.incident
 
 
 def _name(prefix: str, key: str) -> str:
-    """Hashed, as a key can be long and holds slashes."""
+    """The key is hashed, because it can be long and contains slashes."""
     return f"{prefix[:200]}-{hashlib.sha256(key.encode()).hexdigest()[:32]}"

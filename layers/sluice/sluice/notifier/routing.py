@@ -33,3 +33,9 @@ def channels_of(settings: Settings, severity: str) -> list[Channel]:
         for number, url in enumerate(urls, 1)
     }
     return list(by_url.values())
+
+
+def pagers_not_in(channels: list[Channel], settings: Settings) -> list[Channel]:
+    """The other channels that a critical notice would have reached."""
+    urls = {channel.url for channel in channels}
+    return [each for each in channels_of(settings, "critical") if each.url not in urls]

@@ -1,30 +1,22 @@
-"""Whatever is on the admin topic, as a notice for a chat channel."""
+"""Turns any message on the admin topic into a post: a notice that is safe to send to a channel."""
 
 import json
 import re
-from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
 from attrs import evolve, frozen
 
-from sluice.notices import ABOUT_NOTIFIER
+from sluice.notices import ABOUT_NOTIFIER, DIGEST
+from sluice.notifier.events import SnsMessage
 
 MAX_TITLE = 150
+MAX_INCIDENT_KEY = 255  # The limit of PagerDuty's `dedup_key`.
 
 # Apprise turns <!channel> and <url|label> back into markup after it has escaped them, and chat
-# clients make links and mentions of plain text. Look-alikes stay readable and do nothing.
-_HARMLESS = str.maketrans({"<": "\u2039", ">": "\u203a", "@": "\uff20"})
+# clients make links and mentions of plain text. Look-alike characters prevent both.
+_LOOK_ALIKES = str.maketrans({"<": "\u2039", ">": "\u203a", "@": "\uff20"})
 _LINK = re.compile(r":(?=//)|(?<=www)\.|(?<=mailto):", re.IGNORECASE)
-
-
-@frozen
-class Published:
-    id: str
-    at: float
-    subject: str
-    text: str
-    labels: Mapping[str, str]
 
 
 @frozen
@@ -36,10 +28,10 @@ class Post:
     is_resolved: bool
     id: str = ""
     alerts: tuple[int, ...] = (0,)
-    """A resolution closes these alerts. Any other notice raises the last, and closes the rest."""
+    """A resolution closes all these alerts. Any other post raises the last and closes the rest."""
 
     @property
-    def closes(self) -> tuple[int, ...]:
+    def alerts_to_close(self) -> tuple[int, ...]:
         return self.alerts if self.is_resolved else self.alerts[:-1]
 
     @property
@@ -47,30 +39,28 @@ class Post:
         return bool(re.search(rf"/{ABOUT_NOTIFIER}(/|$|-failing$)", self.incident))
 
     @property
-    def has_an_end(self) -> bool:
+    def can_be_resolved(self) -> bool:
         """No resolution follows a digest of dead letters, or a message that names no incident."""
-        return not re.fullmatch(
-            rf"[^/]+/(({ABOUT_NOTIFIER}/)?dead-letters|message/.*)", self.incident
-        )
+        return not re.fullmatch(rf"[^/]+/(({ABOUT_NOTIFIER}/)?{DIGEST}|message/.*)", self.incident)
 
 
-def read(published: Published, stack: str) -> Post | None:
-    """None: a new alarm saying that all is well."""
+def from_message(message: SnsMessage, stack: str) -> Post | None:
+    """Returns no post for an alarm that turns OK without having been raised, as a new one does."""
     with suppress(KeyError, RecursionError, TypeError, ValueError):
-        return _alarm(json.loads(published.text), stack)
-    labels = published.labels
-    title = published.subject or f"[{stack}] Notice"
+        return _from_alarm(json.loads(message.text), stack)
+    attributes = message.attributes
+    title = message.subject or f"[{stack}] Notice"
     post = _post(
         title,
-        published.text,
-        labels.get("severity", "warning"),
-        labels.get("incident", f"{stack}/message/{published.id}"),
-        is_resolved=labels.get("state") == "resolved",
+        message.text,
+        attributes.get("severity", "warning"),
+        attributes.get("incident", f"{stack}/message/{message.id}"),
+        is_resolved=attributes.get("state") == "resolved",
     )
-    return evolve(post, id=published.id)
+    return evolve(post, id=message.id)
 
 
-def _alarm(fields: Any, stack: str) -> Post | None:
+def _from_alarm(fields: Any, stack: str) -> Post | None:
     name, is_raised = str(fields["AlarmName"]), fields["NewStateValue"] != "OK"
     if not is_raised and fields.get("OldStateValue") != "ALARM":
         return None
@@ -86,17 +76,17 @@ def _alarm(fields: Any, stack: str) -> Post | None:
 
 
 def _post(title: str, text: str, severity: str, incident: str, *, is_resolved: bool) -> Post:
-    incident = incident[:255]  # PagerDuty
+    incident = incident[:MAX_INCIDENT_KEY]
     head = f"Severity: {severity[:20]}. Incident: {incident}"
     return Post(
-        _as_text(" ".join(title.split()))[:MAX_TITLE],
-        _as_text(f"{head}\n{text}"),
+        _without_markup(" ".join(title.split()))[:MAX_TITLE],
+        _without_markup(f"{head}\n{text}"),
         severity,
         incident,
         is_resolved,
     )
 
 
-def _as_text(text: str) -> str:
-    text = _LINK.sub(r"[\g<0>]", text.translate(_HARMLESS)).replace("](", "] (")
+def _without_markup(text: str) -> str:
+    text = _LINK.sub(r"[\g<0>]", text.translate(_LOOK_ALIKES)).replace("](", "] (")
     return "".join(each if each.isprintable() or each == "\n" else " " for each in text)

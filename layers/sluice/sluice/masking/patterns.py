@@ -1,11 +1,11 @@
-"""Finds credentials and personal data by their look alone."""
+"""Finds credentials and personal data by their format, with no field name beside them."""
 
 import re
 from collections.abc import Iterator
 
 from sluice.masking.names import Span
 
-# If a pattern has a group, only that is masked.
+# If a pattern has a capturing group, only that group is masked.
 CREDENTIALS = [
     re.compile(pattern, re.DOTALL)
     for pattern in [
@@ -34,19 +34,20 @@ PERSONAL = [
     ]
 ]
 
-SHORTEST_TOKEN, MOST_RANDOM_IN_A_NAME = 20, 15
-# Some tokens hold dots. Others stand next to a dot, as in a file's name.
+SHORTEST_TOKEN, MAX_RANDOM_CHARACTERS = 20, 15
+# Runs are found with and without dots. Some tokens contain dots, and others are next to one.
 _RUNS = [re.compile(rf"[\w+/~{dot}-]{{{SHORTEST_TOKEN},}}=*", re.ASCII) for dot in ("", ".")]
 _WORD = re.compile(r"[a-z]{3,12}|(?:[A-Z][a-z]{3,11})+")
-# A failure is traced by these: a UUID, hex too short for a key, a name that CloudFormation made.
+# These stay readable, because they help to trace a failure: a UUID, hex that is too short to be a
+# key, and a name that CloudFormation generated.
 _ID = re.compile(
     r"(?i:(?<![^\W_])[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}(?![^\W_]))"
     r"|^(?:[a-z]+[_-])?[\da-f]{,24}$"
     r"|-(?:[A-Z][a-z]{2,}){2,}-[^\W_]{12,13}\b"
 )
 _HEX_KEY = re.compile(r"(?:[\da-f][_-]?){32}", re.IGNORECASE)
-# Each is rare in words and common in random text.
-_ODDITIES = [
+# Each of these is rare in words and common in random text. `_randomness` counts their matches.
+_RANDOM_SIGNS = [
     re.compile(f"(?={pattern})")
     for pattern in [
         r"(?i:[jqz]|(?<!e)x)",
@@ -59,8 +60,9 @@ _ODDITIES = [
         r"(?i:[bcdfgkmpvw][bdfgkmnpvw](?<!bb|dd|ff|gg|mm|pp|ck|mp|mb|gn|wn))",
     ]
 ]
-# A token has one oddity in every five characters or more. A long path may hide one among words.
-FEWEST_ODDITIES, MOST_ODDITIES = 7, 24
+# A run is a token if it scores one for every five characters. The score that it needs stays within
+# these bounds. The upper one is there because a long path may have a token among many words.
+MIN_RANDOMNESS, MAX_RANDOMNESS = 7, 24
 
 
 def matches(patterns: list[re.Pattern[str]], text: str) -> Iterator[Span]:
@@ -68,10 +70,10 @@ def matches(patterns: list[re.Pattern[str]], text: str) -> Iterator[Span]:
 
 
 def tokens(text: str) -> Iterator[Span]:
-    """Long runs of random characters. A long name, such as send-weekly-report-v2, is not one."""
+    """Finds long runs of random characters, but not a long name such as send-weekly-report-v2."""
     for run in (found for each in _RUNS for found in each.finditer(text)):
         rest = _ID.sub("", run[0])
-        is_random = _oddities(rest) >= min(max(len(rest) / 5, FEWEST_ODDITIES), MOST_ODDITIES)
+        is_random = _randomness(rest) >= min(max(len(rest) / 5, MIN_RANDOMNESS), MAX_RANDOMNESS)
         if (is_random and not _is_a_name(rest)) or _HEX_KEY.search(rest):
             yield run.span()
 
@@ -83,13 +85,13 @@ def _is_a_name(run: str) -> bool:
     # A token has few separators, unless it is in groups of one size, as a licence key is.
     has_many_parts = len(parts) >= 5 and len(set(map(len, parts))) > 1
     has_words = len(parts) - len(others) >= 2 and (has_many_parts or "." in run or "/" in run)
-    return has_words and sum(len(each) for each in others if len(each) > 2) <= MOST_RANDOM_IN_A_NAME
+    return has_words and sum(len(each) for each in others if len(each) > 2) <= MAX_RANDOM_CHARACTERS
 
 
 def _is_a_word(part: str) -> bool:
-    is_odd = part.islower() and len(part) > 3 and _oddities(part) > 1
-    return bool(_WORD.fullmatch(part)) and not is_odd
+    is_random = part.islower() and len(part) > 3 and _randomness(part) > 1
+    return bool(_WORD.fullmatch(part)) and not is_random
 
 
-def _oddities(text: str) -> int:
-    return sum(len(each.findall(text)) for each in _ODDITIES)
+def _randomness(text: str) -> int:
+    return sum(len(each.findall(text)) for each in _RANDOM_SIGNS)

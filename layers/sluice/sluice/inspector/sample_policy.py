@@ -1,0 +1,82 @@
+"""Decides when a queue is sampled, and what a digest should say about the sample.
+
+Sampling raises the messages' receive counts. So a queue is sampled only if it has grown, a reminder
+is due, or its letters are about to expire.
+"""
+
+from attrs import evolve, frozen
+
+from sluice.inspector import digest_budget, notify_policy
+from sluice.inspector.settings import Settings
+from sluice.inspector.state import Group, SampledQueue
+
+EXPIRY_WARNING_SECONDS = 2 * 86400.0
+MAX_REMEMBERED_GROUPS = 200
+
+
+@frozen
+class Sample:
+    queue: str
+    size: int
+    due: list[Group]
+    """The groups that are due for a notice."""
+    expires_at: float | None
+    """When the oldest letter expires. It is set only if a warning about that is due."""
+    state: SampledQueue
+    """The queue's new state, which is saved once the digest has been sent."""
+
+    @property
+    def needs_notice(self) -> bool:
+        return bool(self.due or self.expires_at)
+
+
+def needs_sample(state: SampledQueue, depth: int, settings: Settings, now: float) -> bool:
+    needs_reminder = now - state.sampled_at >= settings.remind_after
+    return depth > state.depth or (
+        depth > 0 and (needs_reminder or _needs_expiry_warning(state, settings, now))
+    )
+
+
+def is_urgent(state: SampledQueue, settings: Settings, now: float) -> bool:
+    """Whether a digest about this queue may use the reserve of the digest budget."""
+    was_mentioned = any(digest_budget.is_recent(each, now) for each in state.notified.values())
+    return not was_mentioned or _needs_expiry_warning(state, settings, now)
+
+
+def after_shrinking(state: SampledQueue, depth: int) -> SampledQueue:
+    return evolve(state, depth=depth, oldest_at=state.oldest_at if depth else None)
+
+
+def evaluate(
+    arn: str,
+    before: SampledQueue,
+    groups: list[Group],
+    *,
+    depth: int,
+    retention: int,
+    settings: Settings,
+    now: float,
+) -> Sample:
+    """`groups` are what the sample found. There must be at least one."""
+    size = sum(group.count for group in groups)
+    oldest_at = min(group.first_seen for group in groups)
+    if size < depth and before.oldest_at and now - before.oldest_at < retention:
+        oldest_at = min(oldest_at, before.oldest_at)  # This sample may have missed that letter.
+
+    known = (evolve(group, notified=before.notified.get(group.id)) for group in groups)
+    due = notify_policy.due_groups(known, settings, now, queue_depth=depth)
+    notified = before.notified | {group.id: group.notified for group in due if group.notified}
+    newest = dict(sorted(notified.items(), key=lambda item: item[1].at)[-MAX_REMEMBERED_GROUPS:])
+
+    after = SampledQueue(depth, oldest_at, retention, now, before.warned_at, newest)
+    if _needs_expiry_warning(after, settings, now):
+        return Sample(arn, size, due, oldest_at + retention, evolve(after, warned_at=now))
+    return Sample(arn, size, due, None, after)
+
+
+def _needs_expiry_warning(state: SampledQueue, settings: Settings, now: float) -> bool:
+    has_just_warned = now - state.warned_at < min(settings.remind_after, EXPIRY_WARNING_SECONDS)
+    if state.oldest_at is None or has_just_warned:
+        return False
+    seconds_left = state.oldest_at + state.retention - now
+    return seconds_left <= min(EXPIRY_WARNING_SECONDS, state.retention / 2)
