@@ -1,48 +1,49 @@
 AWSTemplateFormatVersion: "2010-09-09"
 Transform: AWS::Serverless-2016-10-31
-Description: Sluice tames bursts on SQS - one invalidation for each deploy, a paced API feed, and dead letters explained.
+Description: Sluice tames bursts on SQS - one invalidation for each deploy, rate-limited calls to an API, and dead letters explained.
 
-# Parameters say what may be touched. How to behave is in SSM, under the SettingsPrefix output.
+# Parameters name the resources that Sluice may use, and become its IAM policies. The settings that
+# control its behaviour are in SSM, under the path in the output SettingsPrefix.
 Parameters:
   PythonRuntime:
     Type: String
     Default: python3.13
     AllowedValues: [python3.11, python3.12, python3.13, python3.14]
-    Description: The runtime of every function.
+    Description: The Lambda runtime of every function.
   AdminEmail:
     Type: String
     Default: ""
     AllowedPattern: '^$|^[^@\s]+@[^@\s]+$'
     ConstraintDescription: must be one email address, or empty
-    Description: Subscribed to the admin topic. AWS asks it to confirm first.
+    Description: An address that gets every notice and alarm, once its owner has confirmed the subscription.
   EnableInvalidator:
     Type: String
     Default: "true"
     AllowedValues: ["true", "false"]
-    Description: Whether to create the invalidator and what it needs.
+    Description: Whether to create the invalidator, which sends one CloudFront invalidation for each deploy of a site.
   SiteBucket:
     Type: String
     Default: ""
     AllowedPattern: '^$|^[A-Za-z0-9][A-Za-z0-9._-]{2,254}$'
     ConstraintDescription: must be a bucket's name, without s3:// and not an ARN
-    Description: An existing bucket in this region. Empty creates a bucket and a distribution.
+    Description: The existing bucket, in this region, that holds your site. Leave it empty to create a bucket and a distribution.
   DistributionIds:
     Type: CommaDelimitedList
     Default: ""
     AllowedPattern: '^[A-Z0-9]*$'
-    ConstraintDescription: must be distribution ids such as E2QWRUHAPOMQZL, split by commas
-    Description: The existing distributions that serve SiteBucket.
+    ConstraintDescription: must be distribution ids such as E2QWRUHAPOMQZL, separated by commas
+    Description: The ids of the existing CloudFront distributions that serve SiteBucket.
   EnableProcessor:
     Type: String
     Default: "true"
     AllowedValues: ["true", "false"]
-    Description: Whether to create the processor and what it needs.
+    Description: Whether to create the processor, which sends jobs and uploads to your API at a set rate.
   InboxBucket:
     Type: String
     Default: ""
     AllowedPattern: '^$|^[A-Za-z0-9][A-Za-z0-9._-]{2,254}$'
     ConstraintDescription: must be a bucket's name, without s3:// and not an ARN
-    Description: An existing bucket in this region, whose uploads become jobs. Empty creates one.
+    Description: An existing bucket in this region, whose uploads become jobs. Leave it empty to create one.
   InboxPrefix:
     Type: String
     Default: ""
@@ -60,86 +61,86 @@ Parameters:
     Default: ""
     AllowedPattern: '^$|^arn:[a-z-]+:sns:[a-z0-9-]+:\d{12}:[\w-]+$'
     ConstraintDescription: must be the ARN of a standard SNS topic
-    Description: A topic that InboxBucket already notifies, to use in place of EventBridge.
+    Description: An SNS topic that already gets InboxBucket's events. Sluice subscribes to it instead of using EventBridge.
   ProcessorConcurrency:
     Type: Number
     Default: 1
     MinValue: 1
     MaxValue: 100
-    Description: The most calls to the API that may be in flight.
+    Description: The largest number of calls to your API that may be in progress at once.
   ProcessorOrder:
     Type: String
     Default: any
     AllowedValues: [any, fifo]
-    Description: Changing it replaces the job queue, so let that drain first.
+    Description: With fifo, the jobs of each message group are delivered in order. A change replaces the job queue, so let the queue drain first.
   ReserveConcurrency:
     Type: String
     Default: auto
     AllowedValues: [auto, "true", "false"]
-    Description: Whether to reserve the processor's concurrency. auto does so if the account's quota allows.
+    Description: Whether to reserve the processor's concurrency. With auto, it is reserved if the account's quota allows.
   EnableInspector:
     Type: String
     Default: "true"
     AllowedValues: ["true", "false"]
-    Description: Whether to create the dead-letter inspector and what it needs.
+    Description: Whether to create the inspector, which groups, reports and retries dead letters.
   DeadLetterQueueArns:
     Type: CommaDelimitedList
     Default: ""
     AllowedPattern: '^( *arn:[a-z-]+:sqs:[a-z0-9-]+:\d{12}:[\w.-]+ *)?$'
-    ConstraintDescription: must be the ARNs of queues, not their URLs, split by commas
-    Description: Your dead-letter queues to sample and report. Their letters stay in place.
+    ConstraintDescription: must be the ARNs of queues, not their URLs, separated by commas
+    Description: Your dead-letter queues that the inspector should sample and report on. Their messages stay in the queue.
   CollectedQueueArns:
     Type: CommaDelimitedList
     Default: ""
     AllowedPattern: '^( *arn:[a-z-]+:sqs:[a-z0-9-]+:\d{12}:[\w.-]+ *)?$'
-    ConstraintDescription: must be the ARNs of queues, not their URLs, split by commas
-    Description: Your dead-letter queues to empty into the archive, and to retry from.
+    ConstraintDescription: must be the ARNs of queues, not their URLs, separated by commas
+    Description: Your dead-letter queues whose messages the inspector should move to its archive, from which they can be retried.
   RetryTargetArns:
     Type: CommaDelimitedList
     Default: ""
     AllowedPattern: '^( *arn:[a-z-]+:(sqs|lambda):[a-z0-9-]+:\d{12}:[\w.:-]+ *)?$'
-    ConstraintDescription: must be the ARNs of queues or functions, split by commas
-    Description: The queues and functions that collected letters may be returned to.
+    ConstraintDescription: must be the ARNs of queues or functions, separated by commas
+    Description: The queues and functions to which the inspector may send archived messages when it retries them.
   WatchedQueueArns:
     Type: CommaDelimitedList
     Default: ""
     AllowedPattern: '^( *arn:[a-z-]+:sqs:[a-z0-9-]+:\d{12}:[\w.-]+ *)?$'
-    ConstraintDescription: must be the ARNs of queues, not their URLs, split by commas
-    Description: Your queues whose consumers the watchdog should watch.
+    ConstraintDescription: must be the ARNs of queues, not their URLs, separated by commas
+    Description: Your queues that the watchdog should check for a dead consumer, or a stuck or growing backlog.
   ScalerQueueArn:
     Type: String
     Default: ""
     AllowedPattern: '^(arn:[a-z-]+:sqs:[a-z0-9-]+:\d{12}:[\w.-]+)?$'
     ConstraintDescription: must be the ARN of a queue, not its URL
-    Description: The queue whose backlog sizes AutoScalingGroupName.
+    Description: The queue whose backlog decides the size of the group in AutoScalingGroupName.
   AutoScalingGroupName:
     Type: String
     Default: ""
-    Description: The group of workers for ScalerQueueArn.
+    Description: The Auto Scaling group whose instances consume the queue in ScalerQueueArn.
   KmsKeyArns:
     Type: CommaDelimitedList
     Default: ""
     AllowedPattern: '^( *arn:[a-z-]+:kms:[a-z0-9-]+:\d{12}:key/[\w-]+ *)?$'
-    ConstraintDescription: must be the ARNs of keys, not of aliases, split by commas
-    Description: Your own keys, if they encrypt the inbox, a queue named here, or a setting.
+    ConstraintDescription: must be the ARNs of keys, not of aliases, separated by commas
+    Description: Your own KMS keys, if any of them encrypts the inbox, a setting, or a queue in these parameters.
   TopicKeyArn:
     Type: String
     Default: ""
     AllowedPattern: '^$|^arn:[a-z-]+:kms:[a-z0-9-]+:\d{12}:key/.+$'
     ConstraintDescription: must be the ARN of a key, not of an alias
-    Description: Encrypts the topics. Its policy must admit cloudwatch.amazonaws.com.
+    Description: A KMS key that encrypts the stack's SNS topics. Its key policy must allow cloudwatch.amazonaws.com to use it.
   EnableDashboard:
     Type: String
     Default: "false"
     AllowedValues: ["true", "false"]
-    Description: Whether to create a CloudWatch dashboard for the parts that are on.
+    Description: Whether to create a CloudWatch dashboard for the parts that are enabled.
   EnableTracing:
     Type: String
     Default: "false"
     AllowedValues: ["true", "false"]
     Description: Whether every function sends traces to X-Ray.
 
-# The CDK's CfnInclude drops the short forms of Fn::Contains and Fn::EachMemberEquals.
+# Fn::Contains and Fn::EachMemberEquals are written in full, as the CDK's CfnInclude drops their short forms.
 Rules:
   ExistingBucketNeedsDistributions:
     RuleCondition: !Not [!Equals [!Ref SiteBucket, ""]]
@@ -173,7 +174,7 @@ Rules:
       - Assert: !Not [!Equals [!Ref InboxBucket, ""]]
         AssertDescription: InboxTopicArn needs InboxBucket.
       - Assert: !Equals [!Ref ProcessorOrder, any]
-        AssertDescription: A topic cannot feed a FIFO queue. Leave InboxTopicArn empty.
+        AssertDescription: A standard topic cannot deliver to a FIFO queue. Leave InboxTopicArn empty.
   QueuesNeedTheInspector:
     RuleCondition: !Equals [!Ref EnableInspector, "false"]
     Assertions:
@@ -204,7 +205,7 @@ Conditions:
   Processes: !Equals [!Ref EnableProcessor, "true"]
   CreatesInbox: !And [!Condition Processes, !Equals [!Ref InboxBucket, ""]]
   InboxUsesTopic: !And [!Condition Processes, !Not [!Equals [!Ref InboxTopicArn, ""]]]
-  # S3 cannot notify a FIFO queue, and an existing bucket's notifications are its owner's.
+  # S3 cannot notify a FIFO queue, and Sluice does not edit the destinations of an existing bucket.
   InboxNotifiesQueue: !And [!Condition CreatesInbox, !Equals [!Ref ProcessorOrder, any]]
   InboxUsesRule: !And
     - !Condition Processes
@@ -231,11 +232,11 @@ Globals:
     Architectures: [arm64]
     Handler: handler.handler
     Layers: [!Ref SluiceLayer]
-    # Lambda checks the role as tracing goes on, so the grant is in each role, not in a later policy.
+    # Lambda checks the role when tracing is enabled, so each role grants X-Ray in its inline policy.
     Tracing: !If [Traces, Active, PassThrough]
     Environment:
       Variables:
-        # Deploys as nothing. `sam local invoke` passes on only the variables that are declared.
+        # This is never deployed. It is declared because `sam local invoke` drops undeclared variables.
         AWS_ENDPOINT_URL: !Ref AWS::NoValue
 
 Resources:
@@ -318,8 +319,9 @@ Resources:
     Properties:
       AlarmName: !Sub ${AWS::StackName}-dead-letters
       AlarmDescription: !Sub >-
-        Dead letters are not being collected, and expire after 14 days. The inspector is off or
-        broken. To see what they are, run: sluice dlq peek ${DeadLetterQueue.Arn}
+        Messages have been in Sluice's dead-letter queue for 15 minutes, and SQS deletes them after
+        14 days. The inspector should have archived them. Check that EnableInspector is true, and
+        read the inspector's log. To see the messages, run: sluice dlq peek ${DeadLetterQueue.Arn}
       Namespace: AWS/SQS
       MetricName: ApproximateNumberOfMessagesVisible
       Dimensions: [{Name: QueueName, Value: !GetAtt DeadLetterQueue.QueueName}]
@@ -328,7 +330,7 @@ Resources:
       EvaluationPeriods: 3
       ComparisonOperator: GreaterThanOrEqualToThreshold
       Threshold: 1
-      # A queue that nobody touches stops reporting, and its letters are still there.
+      # SQS stops publishing metrics for an idle queue, even if it still holds messages.
       TreatMissingData: ignore
       AlarmActions: [!Ref AdminTopic]
       OKActions: [!Ref AdminTopic]
@@ -355,7 +357,7 @@ Resources:
     Type: AWS::Serverless::Function
     Condition: AttachesToBucket
     Metadata:
-      SkipBuild: true # One file. Its dependencies are in the layer.
+      SkipBuild: true # The function is one file, and its dependencies are in the layer.
       checkov:
         skip:
           - {id: CKV_AWS_115, comment: Only a deploy invokes it.}
@@ -366,7 +368,7 @@ Resources:
       Description: Switches EventBridge on for an existing bucket
       CodeUri: functions/bucket_hook
       MemorySize: 256
-      Timeout: 420 # Outlasts three calls with all their retries, so that it always answers.
+      Timeout: 420 # This allows three calls with all their retries, so the hook always responds.
       Tags: {"sluice:part": shared}
       Role: !GetAtt BucketHookRole.Arn
       LoggingConfig: {LogGroup: !Ref BucketHookLogs}
@@ -421,7 +423,7 @@ Resources:
           - {id: CKV_AWS_18, comment: Access logs need another bucket. CloudTrail can record access.}
           - {id: CKV_AWS_21, comment: It holds build output. Each deploy would add a paid copy.}
     Properties:
-      # Computed, so that the queue's policy can name the bucket before it exists.
+      # The name is computed, so that the queue's policy can name the bucket before it exists.
       BucketName: !Sub
         - sluice-site-${StackUuid}
         - StackUuid: !Select [2, !Split ["/", !Ref AWS::StackId]]
@@ -575,7 +577,7 @@ Resources:
     Properties:
       MessageRetentionPeriod: 1209600
       SqsManagedSseEnabled: true # S3 and EventBridge cannot write under alias/aws/sqs.
-      RedrivePolicy: # The last resort: every retry of a request spends a receive.
+      RedrivePolicy: # The count is high, because every retry of an invalidation uses a receive.
         deadLetterTargetArn: !GetAtt DeadLetterQueue.Arn
         maxReceiveCount: 1000
       Tags: [{Key: "sluice:part", Value: invalidator}]
@@ -614,8 +616,8 @@ Resources:
     Properties:
       AlarmName: !Sub ${AWS::StackName}-burst
       AlarmDescription: >-
-        Not a fault, and there is nothing to do. It is raised while the site's bucket is changing,
-        and wakes the invalidator on the way up and on the way down.
+        This is not a fault, and there is nothing to do. The alarm is raised while the site's bucket
+        is changing. It invokes the invalidator when it is raised, and again when it clears.
       Namespace: AWS/SQS
       MetricName: NumberOfMessagesSent
       Dimensions: [{Name: QueueName, Value: !GetAtt ChangeQueue.QueueName}]
@@ -644,7 +646,7 @@ Resources:
       Period: 300
       EvaluationPeriods: 1
       ComparisonOperator: GreaterThanOrEqualToThreshold
-      Threshold: 4500 # The longest max_wait, and a quarter of an hour.
+      Threshold: 4500 # This is the longest max_wait, plus 15 minutes.
       TreatMissingData: notBreaching
       AlarmActions: [!Ref AdminTopic]
       OKActions: [!Ref AdminTopic]
@@ -678,14 +680,14 @@ Resources:
       SkipBuild: true
       checkov:
         skip:
-          - {id: CKV_AWS_115, comment: A lease admits one copy at a time.}
+          - {id: CKV_AWS_115, comment: A lease lets one instance work at a time.}
           - {id: CKV_AWS_116, comment: The next sweep finds the same work.}
           - {id: CKV_AWS_117, comment: It calls only public endpoints.}
           - {id: CKV_AWS_173, comment: The variables hold no secret. Secrets are in SSM.}
     Properties:
-      Description: Gathers a burst of changes and sends one invalidation
+      Description: Waits for a burst of changes to end, and sends one invalidation
       CodeUri: functions/invalidator
-      MemorySize: 1024 # For its share of a core: draining a flood is bound by CPU.
+      MemorySize: 1024 # More memory brings more CPU, which limits how fast the queue is drained.
       Timeout: 900
       Tags: {"sluice:part": invalidator}
       Role: !GetAtt InvalidatorRole.Arn
@@ -699,11 +701,11 @@ Resources:
           CHANGE_QUEUE_URL: !Ref ChangeQueue
           DEAD_LETTER_QUEUE_URL: !Ref DeadLetterQueue
           TABLE_NAME: !Ref InvalidatorTable
-          # Through the hook, so that no sweep checks the bucket before its events are on.
+          # The name comes through the hook, so that no sweep checks the bucket before its events are on.
           SITE_BUCKET: !If [CreatesSite, !Ref CreatedSiteBucket, !Ref SiteBucketEvents]
           SITE_FUNCTION_ARN: !If [CreatesSite, !GetAtt SiteDirectoryFunction.FunctionARN, ""]
           DISTRIBUTION_IDS: !If [CreatesSite, !Ref SiteDistribution, !Join [",", !Ref DistributionIds]]
-      # A wake-up that is lost needs no destination: the next sweep finds the same work.
+      # A failed invocation needs no destination, because the next sweep finds the same work.
       Events:
         Burst:
           Type: SNS
@@ -722,9 +724,9 @@ Resources:
     Properties:
       AlarmName: !Sub ${AWS::StackName}-invalidator-failing
       AlarmDescription: !Sub >-
-        The invalidator keeps failing. No change is lost, but the site may be stale. To see the
-        cause, run: sluice flush --stack ${AWS::StackName}, or read the log group
-        ${InvalidatorLogs}. Once that is fixed, it catches up by itself.
+        The invalidator keeps failing. No change is lost, but the site may be stale. It catches up
+        by itself once the cause is fixed. To see the cause, read the log group ${InvalidatorLogs},
+        or run: sluice flush --stack ${AWS::StackName}
       Namespace: AWS/Lambda
       MetricName: Errors
       Dimensions: [{Name: FunctionName, Value: !Ref Invalidator}]
@@ -744,13 +746,13 @@ Resources:
     Properties:
       AlarmName: !Sub ${AWS::StackName}-changes-overdue
       AlarmDescription: !Sub >-
-        Changes, queued or stored, have waited 15 minutes longer than max_wait, so the site is stale.
-        Run: sluice flush --stack ${AWS::StackName}. It sends them, or says what is in the way.
+        Changes have waited 15 minutes longer than the setting max_wait, so the site is stale. To
+        send the invalidation now, or to see why it fails, run: sluice flush --stack ${AWS::StackName}
       Namespace: Sluice
       MetricName: Overdue
       Dimensions: [{Name: Stack, Value: !Ref AWS::StackName}]
       Statistic: Maximum
-      Period: 600 # Always holds a sweep.
+      Period: 600 # Every period of this length includes a sweep.
       EvaluationPeriods: 1
       ComparisonOperator: GreaterThanOrEqualToThreshold
       Threshold: 900
@@ -768,7 +770,7 @@ Resources:
     Metadata:
       checkov:
         skip:
-          - {id: CKV_AWS_28, comment: Working state. An old copy would be wrong to restore.}
+          - {id: CKV_AWS_28, comment: It holds only working state. Restoring an old copy would be wrong.}
           - {id: CKV_AWS_119, comment: DynamoDB encrypts it with its own key. A customer key has a monthly fee.}
     Properties:
       BillingMode: PAY_PER_REQUEST
@@ -792,7 +794,7 @@ Resources:
     Type: AWS::IAM::Role
     Condition: Invalidates
     Metadata:
-      cfn-lint: {config: {ignore_checks: [W1031]}} # It tries the empty SiteBucket in both branches.
+      cfn-lint: {config: {ignore_checks: [W1031]}} # cfn-lint tries the empty SiteBucket in both branches.
     Properties:
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
@@ -817,7 +819,7 @@ Resources:
                   - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/sluice/${AWS::StackName}/invalidator/*
               - Effect: Allow
                 Action:
-                  - sqs:ChangeMessageVisibility* # With its batch form, as in SAM's poller policy.
+                  - sqs:ChangeMessageVisibility* # The * covers the batch form, as in SAM's poller policy.
                   - sqs:DeleteMessage*
                   - sqs:GetQueueAttributes
                   - sqs:ReceiveMessage
@@ -851,7 +853,7 @@ Resources:
                 Resource: !If
                   - CreatesSite
                   - !Sub arn:${AWS::Partition}:cloudfront::${AWS::AccountId}:distribution/${SiteDistribution}
-                  # Join's separator must be a literal. An id belongs to one account anyway.
+                  # Join's separator must be a literal, so the account is a wildcard. An id is unique anyway.
                   - !Split
                     - ","
                     - !Sub
@@ -902,7 +904,7 @@ Resources:
       LifecycleConfiguration:
         Rules:
           - Status: Enabled
-            NoncurrentVersionExpiration: {NoncurrentDays: 30} # Outlasts a job, and then its letter.
+            NoncurrentVersionExpiration: {NoncurrentDays: 30} # This outlasts a job and then its dead letter.
             AbortIncompleteMultipartUpload: {DaysAfterInitiation: 7}
       NotificationConfiguration: !If
         - InboxNotifiesQueue
@@ -970,8 +972,8 @@ Resources:
       ContentBasedDeduplication: !If [IsFifo, true, !Ref AWS::NoValue]
       MessageRetentionPeriod: 1209600
       SqsManagedSseEnabled: true
-      VisibilityTimeout: 1800 # Six times the function's timeout.
-      RedrivePolicy: # The last resort: every wait spends a receive.
+      VisibilityTimeout: 1800 # AWS recommends six times the function's timeout.
+      RedrivePolicy: # The count is high, because a job uses a receive each time that it has to wait.
         deadLetterTargetArn: !If [IsFifo, !GetAtt FifoDeadLetterQueue.Arn, !GetAtt DeadLetterQueue.Arn]
         maxReceiveCount: 1000
       Tags: [{Key: "sluice:part", Value: processor}]
@@ -1015,9 +1017,9 @@ Resources:
     Properties:
       AlarmName: !Sub ${AWS::StackName}-jobs-unread
       AlarmDescription: !Sub >-
-        A job has been queued for 8 days, and SQS drops it at 14. Check that the processor's mapping
-        is enabled, and that its rate can clear the backlog: aws lambda list-event-source-mappings
-        --function-name ${Processor}
+        A job has been queued for 8 days, and SQS deletes it after 14. Check that the processor is not
+        paused, and that its rate is high enough to clear the backlog. To check that its event source
+        mapping is enabled, run: aws lambda list-event-source-mappings --function-name ${Processor}
       Namespace: AWS/SQS
       MetricName: ApproximateAgeOfOldestMessage
       Dimensions: [{Name: QueueName, Value: !GetAtt JobQueue.QueueName}]
@@ -1025,7 +1027,7 @@ Resources:
       Period: 3600
       EvaluationPeriods: 1
       ComparisonOperator: GreaterThanOrEqualToThreshold
-      Threshold: 691200 # A processor that runs has warned a day earlier.
+      Threshold: 691200 # This is 8 days. A running processor sends its own warning after 7.
       TreatMissingData: notBreaching
       AlarmActions: [!Ref AdminTopic]
       OKActions: [!Ref AdminTopic]
@@ -1052,8 +1054,9 @@ Resources:
     Properties:
       AlarmName: !Sub ${AWS::StackName}-fifo-dead-letters
       AlarmDescription: !Sub >-
-        Jobs that SQS gave up on are not being collected, and expire after 14 days. The inspector is
-        off or broken. To see what they are, run: sluice dlq peek ${FifoDeadLetterQueue.Arn}
+        Jobs have been in the FIFO dead-letter queue for 15 minutes, and SQS deletes them after 14
+        days. The inspector should have archived them. Check that EnableInspector is true, and read
+        the inspector's log. To see the jobs, run: sluice dlq peek ${FifoDeadLetterQueue.Arn}
       Namespace: AWS/SQS
       MetricName: ApproximateNumberOfMessagesVisible
       Dimensions: [{Name: QueueName, Value: !GetAtt FifoDeadLetterQueue.QueueName}]
@@ -1077,11 +1080,11 @@ Resources:
           - {id: CKV_AWS_117, comment: It calls only public endpoints.}
           - {id: CKV_AWS_173, comment: The variables hold no secret. Secrets are in SSM.}
     Properties:
-      Description: Delivers jobs to an API at its pace
+      Description: Delivers jobs to an API within its rate limit
       CodeUri: functions/processor
       MemorySize: 512
       Timeout: 300
-      # The same as the mapping's maximum, so that no batch is throttled. For auto, see below.
+      # This equals the mapping's maximum, so no batch is throttled. ProcessorReservation handles auto.
       ReservedConcurrentExecutions: !If
         - Reserves
         - !If [OneCallAtATime, 2, !Ref ProcessorConcurrency]
@@ -1104,10 +1107,10 @@ Resources:
           INBOX_SUFFIX: !Ref InboxSuffix
           CONCURRENCY: !Ref ProcessorConcurrency
 
-  # ReserveConcurrency=auto. A template cannot ask for a reservation and accept a refusal.
+  # This carries out ReserveConcurrency=auto. A plain property would fail the deploy if Lambda refused.
   ProcessorReservation:
     Type: Custom::ReservedConcurrency
-    Condition: Processes # In every mode, so that it hears of a change from one to another.
+    Condition: Processes # It exists in every mode, so that a change of mode reaches the hook.
     Properties:
       ServiceToken: !GetAtt ConcurrencyHook.Arn
       ServiceTimeout: 600
@@ -1131,7 +1134,7 @@ Resources:
       Description: Reserves the processor's concurrency, if the account allows it
       CodeUri: functions/concurrency_hook
       MemorySize: 256
-      Timeout: 420 # Outlasts three calls with all their retries, so that it always answers.
+      Timeout: 420 # This allows three calls with all their retries, so the hook always responds.
       Tags: {"sluice:part": processor}
       Role: !GetAtt ConcurrencyHookRole.Arn
       LoggingConfig: {LogGroup: !Ref ConcurrencyHookLogs}
@@ -1173,18 +1176,18 @@ Resources:
                   - lambda:PutFunctionConcurrency
                 Resource: !GetAtt Processor.Arn
 
-  # Not a SAM event, which would attach a managed policy for every queue.
+  # A SAM event is not used here, because it would attach a managed policy that allows every queue.
   ProcessorMapping:
     Type: AWS::Lambda::EventSourceMapping
     Condition: Processes
-    DependsOn: ProcessorReservation # The reservation rises before the maximum does.
+    DependsOn: ProcessorReservation # The reservation must rise before the maximum does.
     Properties:
       FunctionName: !Ref Processor
       EventSourceArn: !GetAtt JobQueue.Arn
       BatchSize: 10
       FunctionResponseTypes: [ReportBatchItemFailures]
       ScalingConfig:
-        # Its floor is 2. A lease in the table makes that 1.
+        # Lambda allows no less than 2. The concurrency slots in the table enforce a limit of 1.
         MaximumConcurrency: !If [OneCallAtATime, 2, !Ref ProcessorConcurrency]
 
   ProcessorFailingAlarm:
@@ -1193,13 +1196,14 @@ Resources:
     Properties:
       AlarmName: !Sub ${AWS::StackName}-processor-failing
       AlarmDescription: !Sub >-
-        The processor crashes or times out. No job is lost: each comes back after 30 minutes. To see
-        the cause, run: aws logs tail ${ProcessorLogs} --since 2h
+        The processor keeps crashing or timing out. No job is lost, as each is retried after 30
+        minutes. If you have changed deliver, check that first. To see the cause,
+        run: aws logs tail ${ProcessorLogs} --since 2h
       Namespace: AWS/Lambda
       MetricName: Errors
       Dimensions: [{Name: FunctionName, Value: !Ref Processor}]
       Statistic: Sum
-      Period: 1800 # The queue's visibility timeout.
+      Period: 1800 # This is the queue's visibility timeout.
       EvaluationPeriods: 3
       DatapointsToAlarm: 2
       ComparisonOperator: GreaterThanOrEqualToThreshold
@@ -1214,14 +1218,15 @@ Resources:
     Properties:
       AlarmName: !Sub ${AWS::StackName}-processor-held-back
       AlarmDescription: !Sub >-
-        The processor cannot use its table, its settings, a queue or the inbox, so jobs wait. To see
-        which, run: aws logs tail ${ProcessorLogs} --since 1h --filter-pattern ERROR
+        The processor cannot use its table, its settings, a queue or the inbox, so jobs are waiting.
+        If the error names a KMS key, add that key to KmsKeyArns. To see the error,
+        run: aws logs tail ${ProcessorLogs} --since 1h --filter-pattern ERROR
       Namespace: Sluice
       MetricName: Faults
       Dimensions: [{Name: Stack, Value: !Ref AWS::StackName}]
       Statistic: Sum
       Period: 300
-      EvaluationPeriods: 18 # Holds three of the longest waits.
+      EvaluationPeriods: 18 # This spans three of the longest waits between tries.
       DatapointsToAlarm: 3
       ComparisonOperator: GreaterThanOrEqualToThreshold
       Threshold: 1
@@ -1237,7 +1242,7 @@ Resources:
     Metadata:
       checkov:
         skip:
-          - {id: CKV_AWS_28, comment: Working state. An old copy would be wrong to restore.}
+          - {id: CKV_AWS_28, comment: It holds only working state. Restoring an old copy would be wrong.}
           - {id: CKV_AWS_119, comment: DynamoDB encrypts it with its own key. A customer key has a monthly fee.}
     Properties:
       BillingMode: PAY_PER_REQUEST
@@ -1261,7 +1266,7 @@ Resources:
     Type: AWS::IAM::Role
     Condition: Processes
     Metadata:
-      cfn-lint: {config: {ignore_checks: [W1031]}} # It tries the empty InboxBucket in both branches.
+      cfn-lint: {config: {ignore_checks: [W1031]}} # cfn-lint tries the empty InboxBucket in both branches.
     Properties:
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
@@ -1290,7 +1295,7 @@ Resources:
                   - sqs:DeleteMessage*
                   - sqs:GetQueueAttributes
                   - sqs:ReceiveMessage
-                  - sqs:SendMessage* # The rows of a file.
+                  - sqs:SendMessage* # Each row of a file is sent as a job.
                 Resource: !GetAtt JobQueue.Arn
               - Effect: Allow
                 Action: sqs:SendMessage
@@ -1315,7 +1320,7 @@ Resources:
                   - arn:${AWS::Partition}:s3:::${Inbox}/${InboxPrefix}*
                   - Inbox: !If [CreatesInbox, !Ref CreatedInboxBucket, !Ref InboxBucket]
               - Effect: Allow
-                Action: [s3:ListBucket, s3:ListBucketVersions] # Or what is gone gives 403, not 404.
+                Action: [s3:ListBucket, s3:ListBucketVersions] # Without these, a missing object is a 403.
                 Resource: !Sub
                   - arn:${AWS::Partition}:s3:::${Inbox}
                   - Inbox: !If [CreatesInbox, !Ref CreatedInboxBucket, !Ref InboxBucket]
@@ -1347,11 +1352,11 @@ Resources:
       checkov:
         skip:
           - {id: CKV_AWS_115, comment: Its schedule and timeout bound it.}
-          - {id: CKV_AWS_116, comment: The next round finds the same work.}
+          - {id: CKV_AWS_116, comment: The next run finds the same work.}
           - {id: CKV_AWS_117, comment: It calls only public endpoints.}
           - {id: CKV_AWS_173, comment: The variables hold no secret. Secrets are in SSM.}
     Properties:
-      Description: Collects and groups dead letters, tells the admins, and retries what may pass
+      Description: Archives and groups dead letters, notifies the admins, and retries transient failures
       CodeUri: functions/inspector
       MemorySize: 1024
       Timeout: 300
@@ -1377,7 +1382,7 @@ Resources:
               - !If [CollectsQueues, !Ref CollectedQueuesList, ""]
           SAMPLED_QUEUE_ARNS: !If [SamplesQueues, !Ref SampledQueuesList, ""]
           RETRY_TARGET_ARNS: !If [HasRetryTargets, !Ref RetryTargetsList, ""]
-      # A round that fails needs no retry and no destination: the next one finds the same work.
+      # A failed run needs no retry and no destination, because the next run finds the same work.
       EventInvokeConfig: {MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60}
       Events:
         Round:
@@ -1393,8 +1398,8 @@ Resources:
     Properties:
       AlarmName: !Sub ${AWS::StackName}-inspector-failing
       AlarmDescription: !Sub >-
-        The inspector keeps failing, so nobody hears of new dead letters. To see the cause, run:
-        aws logs tail ${InspectorLogs} --since 1h
+        The inspector keeps failing, so new dead letters are not archived, retried or reported.
+        To see the cause, run: aws logs tail ${InspectorLogs} --since 1h
       Namespace: AWS/Lambda
       MetricName: Errors
       Dimensions: [{Name: FunctionName, Value: !Ref Inspector}]
@@ -1480,7 +1485,7 @@ Resources:
                 Action: [s3:DeleteObject, s3:GetObject, s3:PutObject]
                 Resource: !Sub ${ArchiveBucket.Arn}/*
               - Effect: Allow
-                Action: s3:ListBucket # Or what is missing gives 403, not 404.
+                Action: s3:ListBucket # Without this, a missing object is a 403.
                 Resource: !GetAtt ArchiveBucket.Arn
               - Effect: Allow
                 Action: [sqs:ChangeMessageVisibility*, sqs:DeleteMessage*, sqs:GetQueueAttributes, sqs:GetQueueUrl, sqs:ReceiveMessage]
@@ -1519,7 +1524,7 @@ Resources:
     DependsOn: CollectedQueuesPolicy
     Properties:
       Name: !Sub /sluice/${AWS::StackName}.lists/CollectedQueueArns
-      Description: Written by the stack. Change its parameter instead.
+      Description: The stack writes this list. To change it, change the stack parameter of the same name.
       Type: String
       Value: !Join [",", !Ref CollectedQueueArns]
 
@@ -1543,7 +1548,7 @@ Resources:
     DependsOn: SampledQueuesPolicy
     Properties:
       Name: !Sub /sluice/${AWS::StackName}.lists/DeadLetterQueueArns
-      Description: Written by the stack. Change its parameter instead.
+      Description: The stack writes this list. To change it, change the stack parameter of the same name.
       Type: String
       Value: !Join [",", !Ref DeadLetterQueueArns]
 
@@ -1554,7 +1559,7 @@ Resources:
       PolicyDocument:
         Version: "2012-10-17"
         Statement:
-          - Effect: Allow # It cannot delete from these.
+          - Effect: Allow # The inspector cannot delete from a queue that it only samples.
             Action: [sqs:ChangeMessageVisibility*, sqs:GetQueueAttributes, sqs:GetQueueUrl, sqs:ReceiveMessage]
             Resource: !Ref DeadLetterQueueArns
           - Effect: Allow
@@ -1567,7 +1572,7 @@ Resources:
     DependsOn: RetryTargetsPolicy
     Properties:
       Name: !Sub /sluice/${AWS::StackName}.lists/RetryTargetArns
-      Description: Written by the stack. Change its parameter instead.
+      Description: The stack writes this list. To change it, change the stack parameter of the same name.
       Type: String
       Value: !Join [",", !Ref RetryTargetArns]
 
@@ -1617,7 +1622,7 @@ Resources:
           Properties:
             Topic: !Ref AdminTopic
 
-  # After Lambda's two retries, the inspector takes over.
+  # After Lambda's two retries, a notice becomes a dead letter, which the inspector retries.
   NotifierFailures:
     Type: AWS::Lambda::EventInvokeConfig
     Properties:
@@ -1631,8 +1636,9 @@ Resources:
     Properties:
       AlarmName: !Sub ${AWS::StackName}-notifier-failing
       AlarmDescription: !Sub >-
-        Notices are not reaching a chat or paging channel. Email is not affected. To see which, run:
-        aws logs tail ${NotifierLogs} --since 1h
+        Notices are not reaching a chat or paging channel. Email is not affected. Correct the
+        channel's URL, and test it with sluice doctor --notify. To see which channel fails,
+        run: aws logs tail ${NotifierLogs} --since 1h
       Namespace: AWS/Lambda
       MetricName: Errors
       Dimensions: [{Name: FunctionName, Value: !Ref Notifier}]
@@ -1640,7 +1646,7 @@ Resources:
       Period: 900
       EvaluationPeriods: 1
       ComparisonOperator: GreaterThanOrEqualToThreshold
-      Threshold: 3 # One notice, with both its retries.
+      Threshold: 3 # One notice fails three times, counting its two retries.
       TreatMissingData: notBreaching
       AlarmActions: [!Ref AdminTopic]
       OKActions: [!Ref AdminTopic]
@@ -1652,7 +1658,7 @@ Resources:
     Metadata:
       checkov:
         skip:
-          - {id: CKV_AWS_28, comment: Working state. An old copy would be wrong to restore.}
+          - {id: CKV_AWS_28, comment: It holds only working state. Restoring an old copy would be wrong.}
           - {id: CKV_AWS_119, comment: DynamoDB encrypts it with its own key. A customer key has a monthly fee.}
     Properties:
       BillingMode: PAY_PER_REQUEST
@@ -1729,11 +1735,11 @@ Resources:
       checkov:
         skip:
           - {id: CKV_AWS_115, comment: Its schedule and timeout bound it.}
-          - {id: CKV_AWS_116, comment: The next round finds the same work.}
+          - {id: CKV_AWS_116, comment: The next run finds the same work.}
           - {id: CKV_AWS_117, comment: It calls only public endpoints.}
           - {id: CKV_AWS_173, comment: The variables hold no secret. Secrets are in SSM.}
     Properties:
-      Description: Tells the admins when a queue is not being worked
+      Description: Notifies the admins when a queue has no consumer, is stuck, or keeps growing
       CodeUri: functions/watchdog
       MemorySize: 256
       Timeout: 55
@@ -1750,7 +1756,7 @@ Resources:
           JOB_QUEUE_ARN: !If [Processes, !GetAtt JobQueue.Arn, ""]
           PROCESSOR_TABLE_NAME: !If [Processes, !Ref ProcessorTable, ""]
           PROCESSOR_SETTINGS_PATH: !Sub /sluice/${AWS::StackName}/processor
-      # A round that fails needs no retry and no destination: the next one finds the same work.
+      # A failed run needs no retry and no destination, because the next run finds the same work.
       EventInvokeConfig: {MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60}
       Events:
         Round:
@@ -1766,8 +1772,8 @@ Resources:
     Properties:
       AlarmName: !Sub ${AWS::StackName}-watchdog-failing
       AlarmDescription: !Sub >-
-        The watchdog keeps failing, so nobody hears of a dead consumer. To see the cause, run:
-        aws logs tail ${WatchdogLogs} --since 1h
+        The watchdog keeps failing, so a dead consumer or a stuck queue would not be reported.
+        To see the cause, run: aws logs tail ${WatchdogLogs} --since 1h
       Namespace: AWS/Lambda
       MetricName: Errors
       Dimensions: [{Name: FunctionName, Value: !Ref Watchdog}]
@@ -1788,7 +1794,7 @@ Resources:
     Metadata:
       checkov:
         skip:
-          - {id: CKV_AWS_28, comment: Working state. An old copy would be wrong to restore.}
+          - {id: CKV_AWS_28, comment: It holds only working state. Restoring an old copy would be wrong.}
           - {id: CKV_AWS_119, comment: DynamoDB encrypts it with its own key. A customer key has a monthly fee.}
     Properties:
       BillingMode: PAY_PER_REQUEST
@@ -1875,7 +1881,7 @@ Resources:
     DependsOn: WatchedQueuesPolicy
     Properties:
       Name: !Sub /sluice/${AWS::StackName}.lists/WatchedQueueArns
-      Description: Written by the stack. Change its parameter instead.
+      Description: The stack writes this list. To change it, change the stack parameter of the same name.
       Type: String
       Value: !Join [",", !Ref WatchedQueueArns]
 
@@ -1903,11 +1909,11 @@ Resources:
       checkov:
         skip:
           - {id: CKV_AWS_115, comment: Its schedule and timeout bound it.}
-          - {id: CKV_AWS_116, comment: The next round finds the same work.}
+          - {id: CKV_AWS_116, comment: The next run finds the same work.}
           - {id: CKV_AWS_117, comment: It calls only public endpoints.}
           - {id: CKV_AWS_173, comment: The variables hold no secret. Secrets are in SSM.}
     Properties:
-      Description: Sizes an Auto Scaling group to a backlog, and holds that size
+      Description: Scales an Auto Scaling group out with a queue's backlog, and in when the queue is empty
       CodeUri: functions/scaler
       MemorySize: 256
       Timeout: 55
@@ -1922,7 +1928,7 @@ Resources:
           TABLE_NAME: !Ref ScalerTable
           QUEUE_ARN: !Ref ScalerQueueArn
           GROUP_NAME: !Ref AutoScalingGroupName
-      # A round that fails needs no retry and no destination: the next one finds the same work.
+      # A failed run needs no retry and no destination, because the next run finds the same work.
       EventInvokeConfig: {MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60}
       Events:
         Round:
@@ -1938,8 +1944,8 @@ Resources:
     Properties:
       AlarmName: !Sub ${AWS::StackName}-scaler-failing
       AlarmDescription: !Sub >-
-        The scaler keeps failing, so the group stays at its size. To see the cause, run:
-        aws logs tail ${ScalerLogs} --since 1h
+        The scaler keeps failing, so the group keeps its current size. Set its desired capacity by
+        hand meanwhile. To see the cause, run: aws logs tail ${ScalerLogs} --since 1h
       Namespace: AWS/Lambda
       MetricName: Errors
       Dimensions: [{Name: FunctionName, Value: !Ref Scaler}]
@@ -1960,7 +1966,7 @@ Resources:
     Metadata:
       checkov:
         skip:
-          - {id: CKV_AWS_28, comment: Working state. An old copy would be wrong to restore.}
+          - {id: CKV_AWS_28, comment: It holds only working state. Restoring an old copy would be wrong.}
           - {id: CKV_AWS_119, comment: DynamoDB encrypts it with its own key. A customer key has a monthly fee.}
     Properties:
       BillingMode: PAY_PER_REQUEST
@@ -2016,7 +2022,7 @@ Resources:
                 Resource: !Ref ScalerQueueArn
               - Effect: Allow
                 Action: autoscaling:DescribeAutoScalingGroups
-                Resource: "*" # It takes no other.
+                Resource: "*" # This action cannot be limited to one group.
               - Effect: Allow
                 Action: autoscaling:SetDesiredCapacity
                 Resource: !Sub arn:${AWS::Partition}:autoscaling:${AWS::Region}:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/${AutoScalingGroupName}
@@ -2070,7 +2076,7 @@ Resources:
                 ["Sluice", "Faults", "Stack", "${AWS::StackName}", {"stat": "Sum"}]]}},
               {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Job backlog", "region": "${AWS::Region}", "metrics": [
                 ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${JobQueue.QueueName}", {"stat": "Maximum", "label": "Waiting"}],
-                ["AWS/SQS", "ApproximateNumberOfMessagesNotVisible", "QueueName", "${JobQueue.QueueName}", {"stat": "Maximum", "label": "Taken or put off"}],
+                ["AWS/SQS", "ApproximateNumberOfMessagesNotVisible", "QueueName", "${JobQueue.QueueName}", {"stat": "Maximum", "label": "In flight or deferred"}],
                 ["AWS/SQS", "ApproximateAgeOfOldestMessage", "QueueName", "${JobQueue.QueueName}", {"stat": "Maximum", "label": "Oldest (s)", "yAxis": "right"}]]}},
               {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Processor runs", "region": "${AWS::Region}", "metrics": [
                 ["AWS/Lambda", "Invocations", "FunctionName", "${Processor}", {"stat": "Sum"}],
@@ -2083,12 +2089,12 @@ Resources:
               - |
                 {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Backlog of the scaler's queue", "region": "${AWS::Region}", "metrics": [
                   ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${Queue}", {"stat": "Maximum", "label": "Waiting"}],
-                  ["AWS/SQS", "ApproximateNumberOfMessagesNotVisible", "QueueName", "${Queue}", {"stat": "Maximum", "label": "Taken"}]]}},
+                  ["AWS/SQS", "ApproximateNumberOfMessagesNotVisible", "QueueName", "${Queue}", {"stat": "Maximum", "label": "In flight"}]]}},
                 {"type": "metric", "width": 8, "height": 6, "properties": {"title": "Scaler runs", "region": "${AWS::Region}", "metrics": [
                   ["AWS/Lambda", "Invocations", "FunctionName", "${Scaler}", {"stat": "Sum"}],
                   ["AWS/Lambda", "Errors", "FunctionName", "${Scaler}", {"stat": "Sum"}],
                   ["AWS/Lambda", "Throttles", "FunctionName", "${Scaler}", {"stat": "Sum"}]]}},
-              - Queue: !Select [5, !Split [":", !Sub "${ScalerQueueArn}:::::"]] # Padded, as it may be empty.
+              - Queue: !Select [5, !Split [":", !Sub "${ScalerQueueArn}:::::"]] # The colons pad an empty ARN.
             - ""
           - !If
             - Watches

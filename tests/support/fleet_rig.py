@@ -15,14 +15,14 @@ STEPS = "0:1, 10000:4, 20000:8, 30000:12"
 class FakeGroup:
     name = "workers"
 
-    def __init__(self, desired=1, least=0, most=20):
-        self.desired, self.least, self.most = desired, least, most
+    def __init__(self, desired=1, minimum=0, maximum=20):
+        self.desired, self.minimum, self.maximum = desired, minimum, maximum
 
     def size(self):
-        return GroupSize(self.desired, self.least, self.most)
+        return GroupSize(self.desired, self.minimum, self.maximum)
 
     def resize(self, workers):
-        assert self.least <= workers <= self.most
+        assert self.minimum <= workers <= self.maximum
         self.desired = workers
 
 

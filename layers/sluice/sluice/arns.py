@@ -24,14 +24,15 @@ def name_of(arn: str) -> str:
     return re.split(r"[:/]", unqualified(arn))[-1]
 
 
-def queue_beside(neighbour: str, url: str) -> str:
-    """The ARN of the queue at a URL, in the region of another ARN."""
-    _, partition, _, region = neighbour.split(":")[:4]
+def queue_beside(other_arn: str, url: str) -> str:
+    """The ARN of the queue at `url`, which is taken to be in the same region as `other_arn`."""
+    _, partition, _, region = other_arn.split(":")[:4]
     return f"arn:{partition}:sqs:{region}:{':'.join(urlsplit(url).path.split('/')[-2:])}"
 
 
-def function_beside(neighbour: str, name: str) -> str:
-    _, partition, _, region, account = neighbour.split(":")[:5]
+def function_beside(other_arn: str, name: str) -> str:
+    """The ARN of a function that is in the same account and region as `other_arn`."""
+    _, partition, _, region, account = other_arn.split(":")[:5]
     return (
         name if is_function(name) else f"arn:{partition}:lambda:{region}:{account}:function:{name}"
     )

@@ -1,4 +1,4 @@
-"""Clean-up that fails must not hide the exception that it follows, least of all a Ctrl-C."""
+"""Keeps an error during clean-up from replacing the original exception, such as a Ctrl-C."""
 
 import logging
 from collections.abc import Iterator
@@ -10,11 +10,11 @@ log = logging.getLogger(__name__)
 
 
 @contextmanager
-def cleaning_up(first: BaseException | None, purpose: str) -> Iterator[None]:
-    """While `first` is on its way up, a failure in the block is logged and not raised."""
+def cleaning_up(original: BaseException | None, purpose: str) -> Iterator[None]:
+    """If there is an `original` exception, an error in the block is logged instead of raised."""
     try:
         yield
     except Exception as error:
-        if first is None:
+        if original is None:
             raise
         log.warning("Could not %s. %s", purpose, masked_error(error))

@@ -6,7 +6,7 @@ from typing import Any
 
 
 def as_json(text: str) -> Any:
-    """None if it is not."""
+    """Returns the parsed value, or None if the text is not JSON."""
     with suppress(RecursionError, ValueError):
         return json.loads(text)
     return None

@@ -1,4 +1,7 @@
-"""What the parts need from the outside world. AWS adapters and the simulation both provide it."""
+"""The interfaces through which the parts reach the outside world, and the values that they pass.
+
+`sluice.aws` implements them with boto3, and tests/support/fakes.py implements them in memory.
+"""
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from typing import Literal, Protocol
@@ -7,11 +10,11 @@ from attrs import field, frozen
 
 
 class SluiceError(Exception):
-    """A failure whose text is fit to show to an operator."""
+    """An error whose message is written for an operator, and needs no traceback."""
 
 
 class CallFailed(SluiceError):
-    """A call to AWS failed. It may have taken effect all the same."""
+    """A call to AWS failed, but may still have taken effect. `code` is AWS's error code."""
 
     def __init__(self, text: str, code: str = "") -> None:
         super().__init__(text)
@@ -19,7 +22,7 @@ class CallFailed(SluiceError):
 
 
 class Conflict(SluiceError):
-    """Someone else wrote the item since it was loaded."""
+    """Another writer changed the item after it was loaded. `found` is its new value, if known."""
 
     def __init__(self, text: str, found: "Item | None" = None) -> None:
         super().__init__(text)
@@ -31,10 +34,11 @@ class Secret(str):
 
 
 Measure = Callable[[str, Literal["Count", "Seconds"], float], None]
+"""Publishes one value of a CloudWatch metric, given its name and unit."""
 
 
 class Clock(Protocol):
-    """Seconds since the epoch. The `time` module is one."""
+    """Times are seconds since the epoch. In production, the clock is the `time` module."""
 
     def time(self) -> float: ...
     def sleep(self, seconds: float, /) -> None: ...
@@ -56,9 +60,9 @@ class Message:
     receives: int = 1
     group: str | None = None
     sequence: str | None = None
-    """Orders the messages of a FIFO group."""
+    """The sequence number, which orders the messages of a FIFO group."""
     system: Mapping[str, str] = field(factory=dict)
-    """Every attribute that SQS itself has set."""
+    """The system attributes, which SQS sets itself."""
 
 
 @frozen
@@ -67,7 +71,7 @@ class Outgoing:
     attributes: Mapping[str, Attribute] = field(factory=dict)
     group: str | None = None
     deduplication_id: str | None = None
-    """For FIFO. Without one, SQS would take two equal bodies for a repeat."""
+    """Without this id, a FIFO queue would drop the second of two messages with the same body."""
 
 
 @frozen
@@ -80,7 +84,7 @@ class Depth:
 
     @property
     def total(self) -> int:
-        """Without the delayed ones, which nobody could have taken yet."""
+        """Delayed messages are not counted, because no consumer can receive them yet."""
         return self.visible + self.in_flight
 
 
@@ -91,14 +95,14 @@ class Queue(Protocol):
     def retention(self) -> int: ...
     def send(self, body: str, attributes: Mapping[str, Attribute]) -> None: ...
     def send_many(self, messages: Sequence[Outgoing]) -> None:
-        """In order, on FIFO. After a failure, any of them may have been sent."""
+        """Keeps the order of each FIFO group. If it fails, some messages may have been sent."""
 
     def receive(self, *, wait: int, visibility_timeout: int) -> list[Message]:
-        """Wait for a first message, then take a bounded batch of what is there."""
+        """Waits up to `wait` seconds for a first message, then receives a batch of limited size."""
 
     def delete(self, receipts: Sequence[str]) -> None: ...
     def release(self, receipts: Sequence[str]) -> None:
-        """Make received messages visible again."""
+        """Makes received messages visible again at once."""
 
     def set_visibility(self, seconds_by_receipt: Mapping[str, int]) -> None: ...
 
@@ -114,13 +118,18 @@ class Item:
 
 
 class Store(Protocol):
+    """A key-value table in which each item has a version, for optimistic locking."""
+
     def load(self, key: str) -> Item | None: ...
     def swap(self, key: str, text: str, expected: str | None) -> str:
-        """Write if the version is still `expected` (None: no item), and return the new one."""
+        """Writes the item and returns its new version, or raises Conflict.
+
+        The stored version must still be `expected`. If that is None, the item must not exist.
+        """
 
     def load_many(self, keys: Sequence[str]) -> dict[str, str]: ...
     def save_many(self, texts: Mapping[str, str], expires_at: float) -> None:
-        """Write with no condition. The caller must hold a lease or a claim."""
+        """Writes without checking versions, so the caller must hold a lease or a claim."""
 
 
 @frozen
@@ -133,22 +142,25 @@ class Index(Store, Protocol):
     """A store whose keys may have the form `partition|name`, and whose partitions can be listed."""
 
     def scan(self, prefix: str) -> Iterator[tuple[str, str]]:
-        """Keys and texts in order, a page at a time. The prefix reaches at least to the `|`."""
+        """Yields keys and texts in key order. The prefix must include the partition and its `|`."""
 
     def commit(self, guard: str, expected: str | None, writes: Mapping[str, Write | None]) -> str:
-        """All or nothing, if the guard's version is still `expected`. Returns its new one.
+        """Makes up to MAX_WRITES writes in one transaction. A write of None deletes its item.
 
-        The guard must be among the writes, which are at most MAX_WRITES. None removes an item.
+        `guard` is the key of one of the writes. If that item's version is no longer `expected`,
+        nothing is written and Conflict is raised. Otherwise its new version is returned.
         """
 
 
-MAX_WRITES = 100  # DynamoDB
+MAX_WRITES = 100  # DynamoDB's limit for one transaction.
 
 
 class Claims(Protocol):
-    """Idempotency: who is working on a key, and which keys are done."""
+    """Idempotency records: which keys are being worked on, and which are done."""
 
-    def claim(self, key: str, seconds: float) -> Literal["yours", "taken", "done"]: ...
+    def claim(self, key: str, seconds: float) -> Literal["yours", "taken", "done"]:
+        """Claims the key for `seconds`, unless another claim is in force or the work is done."""
+
     def extend(self, key: str, seconds: float) -> None: ...
     def finish(self, key: str) -> None: ...
     def abandon(self, key: str) -> None: ...
@@ -175,16 +187,16 @@ class ObjectFacts:
 class Objects(Protocol):
     def describe(self, upload: Upload) -> ObjectFacts: ...
     def chunks(self, upload: Upload, etag: str) -> Generator[bytes, None, None]:
-        """Reads nothing until the first chunk is asked for. Fails if the ETag is another."""
+        """Streams the object, starting at the first iteration. Fails if its ETag has changed."""
 
 
 class ArchiveWriter(Protocol):
     def put(self, key: str, text: str) -> str:
-        """Return the object's s3:// address."""
+        """Returns the object's s3:// address."""
 
 
 class Archive(Protocol):
-    """The archive, for whoever also reads it."""
+    """The archive bucket, for the code that reads and deletes as well as writes."""
 
     @property
     def name(self) -> str: ...
@@ -208,8 +220,10 @@ class Topic(Protocol):
 
 
 class Parameters(Protocol):
+    """The SSM parameters under one path, by their names without that path."""
+
     @property
     def prefix(self) -> str: ...
     def names(self) -> list[str]: ...
     def read(self, names: Iterable[str]) -> Mapping[str, str]:
-        """The values of those that exist."""
+        """Returns the values by name. A parameter that does not exist is left out."""

@@ -1,7 +1,8 @@
-"""Typed settings from SSM text, read as people type it.
+"""Parses and validates the settings that are stored as text in SSM.
 
-A part declares an attrs class of `setting(...)` fields. Each reader raises ValueError on a bad
-value, and its `allowed` text completes the sentence "It must be ...".
+Each part declares its settings as an attrs class of `setting(...)` fields. A field's Reader parses
+the text, and raises ValueError if the value is bad. The Reader's `allowed` text completes the
+sentence "It must be ..." in the error message.
 """
 
 import difflib
@@ -20,8 +21,8 @@ from sluice.ports import CallFailed, Parameters, Secret, SluiceError
 T = TypeVar("T")
 log = logging.getLogger(__name__)
 
-MOST_CALLS_A_SECOND = 10_000
-LONGEST_INTERVAL = 86400
+MAX_CALLS_PER_SECOND = 10_000
+MAX_CALL_INTERVAL = 86400
 
 _SECONDS = {
     **dict.fromkeys(["ms"], 0.001),
@@ -48,11 +49,11 @@ class Reader(Generic[T]):
     read: Callable[[str], T]
     allowed: str
     is_secret: bool = False
-    """Its value is never shown, even if it was not stored encrypted."""
+    """A secret's value is never shown, even if it was not stored encrypted."""
 
 
 def setting(reader: Reader[T], default: str | None = None, *, description: str) -> T:
-    """With no default, the setting is required. `sluice config` shows the description."""
+    """A setting with no default is required. `sluice config` shows the description."""
     value: Any = attrs.NOTHING if default is None else reader.read(default)
     metadata = {"reader": reader, "default": default, "description": description}
     field: T = attrs.field(default=value, metadata=metadata, repr=not reader.is_secret)
@@ -69,16 +70,17 @@ def seconds(text: str) -> float:
     return sum(float(number) * _pick(_SECONDS, unit) for number, unit in re.findall(term, text))
 
 
-def duration(least: str, most: str) -> Reader[float]:
+def duration(minimum: str, maximum: str) -> Reader[float]:
     return Reader(
-        lambda text: _within(seconds(text), seconds(least), seconds(most)),
-        f"a duration from {least} to {most}, such as 30, 45s or 2m",
+        lambda text: _within(seconds(text), seconds(minimum), seconds(maximum)),
+        f"a duration from {minimum} to {maximum}, such as 30, 45s or 2m",
     )
 
 
-def whole_number(least: int, most: int) -> Reader[int]:
+def whole_number(minimum: int, maximum: int) -> Reader[int]:
     return Reader(
-        lambda text: int(_within(int(text), least, most)), f"a whole number from {least} to {most}"
+        lambda text: int(_within(int(text), minimum, maximum)),
+        f"a whole number from {minimum} to {maximum}",
     )
 
 
@@ -92,18 +94,18 @@ def split_list(text: str) -> tuple[str, ...]:
 
 
 def _rate(text: str) -> float:
-    """A bare number is refused: taking a minute for a second would flood the API."""
+    """Returns calls per second. A bare number is refused, because a wrong guess floods the API."""
     pattern = r"(\d*\.?\d+)\s*(?:calls?|req|requests?)?\s*(?:/|per\b|a\b|an\b)\s*(.+)"
     if not (found := re.fullmatch(pattern, text.lower())):
         raise ValueError(text)
     period = seconds(f"1{found[2]}" if found[2][0].isalpha() else found[2])
-    if not (period and 1 / LONGEST_INTERVAL <= float(found[1]) / period <= MOST_CALLS_A_SECOND):
+    if not (period and 1 / MAX_CALL_INTERVAL <= float(found[1]) / period <= MAX_CALLS_PER_SECOND):
         raise ValueError(text)
     return float(found[1]) / period
 
 
 RATE = Reader(
-    _rate, "calls and their period, such as 60/min, 0.5/s or 100/15m, from 1/d to 10000/s"
+    _rate, "a number of calls per period, such as 60/min, 0.5/s or 100/15m, from 1/d to 10000/s"
 )
 SWITCH = Reader(lambda text: _pick(_SWITCH, text.lower()), "true or false")
 SWITCH_OR_AUTO: Reader[bool | None] = Reader(
@@ -144,14 +146,16 @@ def load_or_notify(kind: type[T], parameters: Parameters, incidents: Incidents) 
     except BadSetting as error:
         type_ = "SecureString" if _readers(kind)[error.names[0]].is_secret else "String"
         advice = (
-            "That part waits, and loses nothing, until this is put right. No deploy is needed:\n\n"
+            "This part of Sluice is waiting until the setting is corrected, and no work is lost. "
+            "You do not need to deploy. Run:\n\n"
             f"  aws ssm put-parameter --overwrite --type {type_} "
             f"--name {parameters.prefix}/{error.names[0]} --value VALUE"
         )
         title = f"Stopped by a bad or missing setting: {', '.join(error.names)}"
         incidents.report(key, Notice(title, f"{error}\n\n{advice}"))
         raise
-    with suppress(CallFailed):  # The good news is sent again next time, and holds up no work.
+    # If the resolution cannot be sent, the next run sends it. That must not hold up the work.
+    with suppress(CallFailed):
         incidents.resolve(key)
     return loaded
 
@@ -177,7 +181,7 @@ def _required(kind: type) -> list[str]:
 
 
 def _unquote(text: str) -> str:
-    """Windows editors add a byte-order mark, and its shell leaves the quotes on."""
+    """Editors on Windows add a byte-order mark, and its shell can leave the quotes on."""
     text = text.removeprefix("\ufeff").strip()
     quoted = re.fullmatch(r"""(["'])([^"']*)\1""", text)
     return quoted[2].strip() if quoted else text
@@ -189,7 +193,7 @@ def _pick(choices: Mapping[str, T], word: str) -> T:
     return choices[word]
 
 
-def _within(value: float, least: float, most: float) -> float:
-    if not least <= value <= most:
+def _within(value: float, minimum: float, maximum: float) -> float:
+    if not minimum <= value <= maximum:
         raise ValueError(value)
     return value

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 
 from sluice.ports import Attribute
 
-MAX_BYTES = 1024 * 1024  # Body and attributes together.
+MAX_BYTES = 1024 * 1024  # The body and the attributes count together.
 MAX_ATTRIBUTES = 10
 
-# The codes with which SQS refuses a receipt whose message is gone, or is not in flight under it.
+# SQS answers with these codes if a receipt's message is gone, or has been received again since.
 STALE_RECEIPT = frozenset(
     {
         "ReceiptHandleIsInvalid",

@@ -40,7 +40,7 @@ def test_it_scales_from_zero_and_back():
 
 
 def test_the_groups_bounds_bind_and_are_told_once():
-    rig = FleetRig(FakeGroup(2, least=2, most=10), steps="0:1, 100:16", release_after="0")
+    rig = FleetRig(FakeGroup(2, minimum=2, maximum=10), steps="0:1, 100:16", release_after="0")
     assert sizes(rig, 500, 500, 5, 0) == [10, 10, 10, 2]
     assert rig.titles == [
         "workers is held back by its maximum",

@@ -1,1 +1,1 @@
-"""Thin adapters from the ports to AWS. They hold no decisions."""
+"""Adapters that implement the ports with boto3. They make calls, and decide nothing."""

@@ -1,7 +1,7 @@
-"""Lists of ARNs that may not fit in a function's variables, which total 4 KB at most.
+"""Lists of ARNs that may be too long for Lambda's 4 KB of environment variables.
 
-In a variable named `*_ARNS`, an entry that starts with a slash names an SSM parameter. The
-parameter holds further entries, and its last segment is the stack parameter that they came from.
+In a variable named `*_ARNS`, an entry that starts with a slash is the path of an SSM parameter that
+holds more entries. The path ends with the name of the stack parameter that they came from.
 """
 
 from collections.abc import Callable, Mapping
@@ -17,13 +17,13 @@ if TYPE_CHECKING:
 
 
 def from_ssm(path: str) -> str:
-    """Never cached: a deploy can change a list and leave the function's instances running."""
+    """The list is not cached, because a deploy can change it without restarting the function."""
     with calling(f"read the list {path}"):
         return _ssm().get_parameter(Name=path)["Parameter"]["Value"]
 
 
 def expand_lists(env: Mapping[str, str], read: Callable[[str], str] = from_ssm) -> dict[str, str]:
-    """The variables that are lists, with each path replaced by its entries."""
+    """Returns the `*_ARNS` variables, with each SSM path replaced by the entries stored there."""
     return {
         name: ",".join(read(entry) if entry.startswith("/") else entry for entry in text.split(","))
         for name, text in env.items()

@@ -22,7 +22,7 @@ class AutoScalingGroup:
         raise CallFailed(f"There is no Auto Scaling group {self.name} in this region.")
 
     def resize(self, workers: int) -> None:
-        with calling(f"set {self.name} to {workers}"):
+        with calling(f"set the desired capacity of {self.name} to {workers}"):
             self.client.set_desired_capacity(
                 AutoScalingGroupName=self.name, DesiredCapacity=workers, HonorCooldown=False
             )

@@ -17,18 +17,19 @@ THREADS = 32
 
 CONFIG = Config(
     connect_timeout=3,
-    read_timeout=25,  # Above the longest long poll.
+    read_timeout=25,  # A long poll of SQS takes up to 20 seconds.
     retries={"mode": "standard", "total_max_attempts": 4},
     max_pool_connections=THREADS,
 )
-# For a function that makes no long polls, and would rather hold back than hang.
+# A client that makes no long polls can give up on a stalled call much sooner.
 QUICK_CONFIG = CONFIG.merge(Config(read_timeout=5))
-# Draining a flood is bound by the time that boto3 takes to build each request.
+# When many thousands of messages are drained, building the requests takes most of the time.
 BULK_CONFIG = CONFIG.merge(Config(parameter_validation=False, user_agent="sluice"))
 
 
 @contextmanager
 def calling(purpose: str) -> Iterator[None]:
+    """Turns any boto3 error in the block into CallFailed("Could not <purpose>: ...")."""
     try:
         yield
     except ClientError as error:
@@ -39,6 +40,7 @@ def calling(purpose: str) -> Iterator[None]:
 
 
 def in_batches(call: Callable[[Sequence[T]], R], entries: Sequence[T], size: int) -> list[R]:
+    """Makes one call for each `size` entries, in parallel, and returns the results in order."""
     batches = [entries[start : start + size] for start in range(0, len(entries), size)]
     with ThreadPoolExecutor(THREADS) as pool:
         return list(pool.map(call, batches))

@@ -1,7 +1,6 @@
-"""The answer to a custom resource's request.
+"""Sends a custom resource's response to CloudFormation.
 
-CloudFormation waits for a resource that stays silent until it times out, so a hook answers every
-request.
+A hook must respond to every request. Otherwise the deploy hangs until CloudFormation times out.
 """
 
 import json
@@ -12,7 +11,7 @@ from aws_lambda_powertools.utilities.data_classes import CloudFormationCustomRes
 
 from sluice.ports import SluiceError
 
-MAX_REASON = 600  # The whole answer may have 4,096 bytes.
+MAX_REASON = 600  # The whole response is limited to 4,096 bytes.
 
 
 def succeed(event: CloudFormationCustomResourceEvent, resource_id: str, reason: str = "") -> None:
@@ -42,12 +41,12 @@ def _answer(
             "PUT",
             event.response_url,
             body=json.dumps(body).encode(),
-            headers={"Content-Type": ""},  # The URL is signed for none.
+            headers={"Content-Type": ""},  # The URL is signed for an empty content type.
             timeout=5,
             retries=urllib3.Retry(3, backoff_factor=0.5, status_forcelist=[500, 502, 503, 504]),
         )
     except urllib3.exceptions.HTTPError as error:
-        # Its text holds the signed URL.
+        # The error's own text is left out, because it contains the signed URL.
         raise SluiceError(f"Could not answer CloudFormation: {type(error).__name__}") from None
     if reply.status >= 300:
         raise SluiceError(f"CloudFormation refused the answer with status {reply.status}")

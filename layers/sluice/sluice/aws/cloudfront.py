@@ -18,6 +18,7 @@ class CloudFront:
             return self.client.get_distribution_config(Id=distribution_id)["DistributionConfig"]
 
     def caches_by_query(self, cache_policy_id: str) -> bool:
+        """Whether the policy makes query strings part of the cache key."""
         with calling(f"read cache policy {cache_policy_id}"):
             policy = self.client.get_cache_policy(Id=cache_policy_id)["CachePolicy"]
         key = policy["CachePolicyConfig"].get("ParametersInCacheKeyAndForwardedToOrigin")

@@ -8,7 +8,7 @@ from sluice.aws.calls import calling
 if TYPE_CHECKING:
     from mypy_boto3_cloudwatch import CloudWatchClient
 
-MOST_POINTS = 1400  # CloudWatch gives 1,440.
+MAX_POINTS = 1400  # CloudWatch returns at most 1,440 in one call.
 
 
 @frozen
@@ -23,7 +23,7 @@ class QueueMetrics:
                 Dimensions=[{"Name": "QueueName", "Value": queue_name}],
                 StartTime=datetime.fromtimestamp(start, UTC),
                 EndTime=datetime.fromtimestamp(end + 60, UTC),
-                Period=60 * (1 + int(end - start) // 60 // MOST_POINTS),
+                Period=60 * (1 + int(end - start) // 60 // MAX_POINTS),
                 Statistics=["Sum"],
             )["Datapoints"]
         return sum(point["Sum"] for point in points) if points else None

@@ -12,11 +12,11 @@ from sluice.ports import CallFailed, Conflict, Item, Write
 if TYPE_CHECKING:
     from mypy_boto3_dynamodb import DynamoDBClient
 
-READ_BATCH, WRITE_BATCH = 100, 25  # DynamoDB
+READ_BATCH, WRITE_BATCH = 100, 25  # These are DynamoDB's limits.
 BATCH_ATTEMPTS = 8
 PAGE = 200
 
-# Why DynamoDB cancels a transaction. It gives a reason for each item, and "None" for a good one.
+# A cancelled transaction has one reason for each item. An item that was not at fault has "None".
 _CONFLICTS = {"ConditionalCheckFailed", "TransactionConflict"}
 _THROTTLES = {"ThrottlingError", "ProvisionedThroughputExceeded", "RequestLimitExceeded"}
 
@@ -51,7 +51,9 @@ class DynamoStore:
     def load_many(self, keys: Sequence[str]) -> dict[str, str]:
         def read(batch: Sequence[str]) -> list[Any]:
             request = {"Keys": [self._key(key) for key in batch], "ConsistentRead": True}
-            replies = self._until_done(self.client.batch_get_item, request, "UnprocessedKeys")
+            replies = self._retry_unprocessed(
+                self.client.batch_get_item, request, "UnprocessedKeys"
+            )
             return [item for reply in replies for item in reply["Responses"].get(self.table, [])]
 
         batches = in_batches(read, keys, READ_BATCH)
@@ -65,7 +67,7 @@ class DynamoStore:
                 {"PutRequest": {"Item": self._item(key, Write(texts[key], expires_at), version)}}
                 for key in batch
             ]
-            list(self._until_done(self.client.batch_write_item, request, "UnprocessedItems"))
+            list(self._retry_unprocessed(self.client.batch_write_item, request, "UnprocessedItems"))
 
         in_batches(write, list(texts), WRITE_BATCH)
 
@@ -76,28 +78,30 @@ class DynamoStore:
         expiry = {"expires_at": {"N": str(int(write.expires_at))}} if write.expires_at else {}
         return {**self._key(key), "text": {"S": write.text}, "version": {"S": version}, **expiry}
 
-    def _until_done(self, call: Callable[..., Any], request: Any, left_over: str) -> Iterator[Any]:
+    def _retry_unprocessed(
+        self, call: Callable[..., Any], request: Any, unprocessed: str
+    ) -> Iterator[Any]:
         for attempt in range(BATCH_ATTEMPTS):
             with calling(f"use {self.table}"):
                 reply = call(RequestItems={self.table: request})
             yield reply
-            if not (request := reply.get(left_over, {}).get(self.table)):
+            if not (request := reply.get(unprocessed, {}).get(self.table)):
                 return
             _back_off(attempt)
         raise CallFailed(f"{self.table} keeps leaving part of a batch unprocessed")
 
 
 class DynamoIndex(DynamoStore):
-    """For a table with a sort key."""
+    """A table with a sort key. The key `a|b` is stored as pk `a` and sk `|b`."""
 
     def scan(self, prefix: str) -> Iterator[tuple[str, str]]:
-        partition, mark, start = prefix.partition("|")
+        partition, separator, start = prefix.partition("|")
         pages = self.client.get_paginator("query").paginate(
             TableName=self.table,
             KeyConditionExpression="pk = :partition AND begins_with(sk, :start)",
             ExpressionAttributeValues={
                 ":partition": {"S": partition},
-                ":start": {"S": mark + start},
+                ":start": {"S": separator + start},
             },
             ConsistentRead=True,
             PaginationConfig={"PageSize": PAGE},

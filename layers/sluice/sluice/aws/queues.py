@@ -1,4 +1,4 @@
-"""A queue as a person names it: by its name, its URL or its ARN."""
+"""Finds a queue that a user has given by its name, its URL or its ARN."""
 
 import re
 
@@ -14,7 +14,7 @@ def region_of(text: str) -> str | None:
 
 
 def arn_of(session: Session, text: str) -> str:
-    """A function's ARN passes too."""
+    """Returns the queue's ARN. The ARN of a Lambda function is returned unchanged."""
     if arns.is_queue(text := text.strip()) or arns.is_function(text):
         return text
     *before, name = re.sub(r"^\w+://[^/]*", "", text).strip("/").split("/")

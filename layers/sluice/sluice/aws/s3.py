@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
 
 EVENTBRIDGE = "EventBridgeConfiguration"
-DELETE_BATCH = 1000  # S3
+DELETE_BATCH = 1000  # This is S3's limit.
 CHUNK = 256 * 1024
 
 
@@ -55,7 +55,7 @@ class S3Bucket:
     def region(self) -> str:
         with calling(f"find the region of {self.name}"):
             location = self.client.get_bucket_location(Bucket=self.name).get("LocationConstraint")
-        # The two oldest regions have no ordinary name here.
+        # S3 reports us-east-1 as nothing, and may report eu-west-1 as "EU".
         return "eu-west-1" if location == "EU" else location or "us-east-1"
 
     def notifications(self) -> dict[str, Any]:

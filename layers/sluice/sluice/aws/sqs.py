@@ -17,14 +17,14 @@ from sluice.sqs_limits import MAX_BYTES, STALE_RECEIPT, size_of
 if TYPE_CHECKING:
     from mypy_boto3_sqs import SQSClient
 
-BATCH = 10  # SQS
+BATCH = 10  # This is SQS's limit.
 BATCH_ATTEMPTS = 3
-# One receive is bounded, so that its caller can check the time and its memory between receives.
+# One `receive` makes many polls. These limits let its caller check time and memory in between.
 RECEIVE_MESSAGES = 5000
 RECEIVE_SECONDS = 3.0
 RECEIVE_BYTES = 8 * MAX_BYTES
-# Any poll may bring ten of the largest messages, however small the earlier ones were. Reading and
-# parsing such a reply takes about 100 MB, and a function that receives has 1,024.
+# Any poll may return ten messages of the largest size. Reading and parsing such a reply takes about
+# 100 MB, and the functions that receive have 1,024 MB.
 MAX_POLLS_IN_FLIGHT = 4
 
 Entry = dict[str, Any]
@@ -72,8 +72,8 @@ class SqsQueue:
         if is_fifo(self):
             # SQS accepts the entries that follow a failed one, and they cannot be taken back. So a
             # message is sent only after the previous one of its group has been accepted.
-            for turn in _one_of_each_group(messages):
-                for batch in _batches(turn):
+            for heads in _one_of_each_group(messages):
+                for batch in _batches(heads):
                     self._check("send", send(batch))
             return
         with ThreadPoolExecutor(THREADS) as pool:
@@ -85,14 +85,15 @@ class SqsQueue:
         if not messages:
             return messages
         stop_at = time.monotonic() + RECEIVE_SECONDS
-        sizes = [_size(messages)]  # A list, as threads can append to it with no lock.
+        sizes = [_size(messages)]  # Threads can append to a list without a lock.
 
         def has_room() -> bool:
             is_small = len(messages) < self.batch_size and sum(sizes) < RECEIVE_BYTES
             return is_small and time.monotonic() < stop_at
 
         def drain(_: int) -> None:
-            # What was received must be handed over. A lasting failure shows on the next call.
+            # The messages received so far must reach the caller. If the failure lasts, the next
+            # `receive` raises it.
             with suppress(CallFailed):
                 while has_room():
                     if not (more := self.poll(0, visibility_timeout)):
@@ -100,7 +101,7 @@ class SqsQueue:
                     messages.extend(more)
                     sizes.append(_size(more))
 
-        # A trickle is not worth many polls.
+        # If the first poll found only a few messages, fewer threads poll for more.
         threads = max(min(len(messages), MAX_POLLS_IN_FLIGHT, self.batch_size // BATCH - 1), 1)
         with ThreadPoolExecutor(threads) as pool:
             list(pool.map(drain, range(threads)))
@@ -111,17 +112,19 @@ class SqsQueue:
         self._for_each("delete", self.client.delete_message_batch, entries)
 
     def release(self, receipts: Sequence[str]) -> None:
-        """A message that was purged, has expired or has passed to someone else needs nothing."""
+        """Skips a message that was purged, has expired, or was received again by someone else."""
         entries = [{"ReceiptHandle": receipt, "VisibilityTimeout": 0} for receipt in receipts]
         call = self.client.change_message_visibility_batch
-        self._for_each("put back", call, entries, harmless=STALE_RECEIPT)
+        self._for_each("release", call, entries, harmless=STALE_RECEIPT)
 
     def set_visibility(self, seconds_by_receipt: Mapping[str, int]) -> None:
         entries = [
             {"ReceiptHandle": receipt, "VisibilityTimeout": seconds}
             for receipt, seconds in seconds_by_receipt.items()
         ]
-        self._for_each("put back", self.client.change_message_visibility_batch, entries)
+        self._for_each(
+            "set the visibility timeout of", self.client.change_message_visibility_batch, entries
+        )
 
     def poll(self, wait: int, visibility_timeout: int, most: int = BATCH) -> list[Message]:
         with calling(f"receive from {self.url}"):
@@ -167,7 +170,7 @@ class SqsQueue:
         batch: Sequence[Entry],
         harmless: Container[str] = (),
     ) -> list[str]:
-        """A batch call answers 200 even when entries fail. Returns the codes of those."""
+        """Retries the entries that fail inside a 200, and returns the codes of any that remain."""
         for _ in range(BATCH_ATTEMPTS):
             entries = [{"Id": str(number), **entry} for number, entry in enumerate(batch)]
             with calling(f"{verb} messages in {self.url}"):
@@ -185,7 +188,7 @@ class SqsQueue:
 
 
 def messages_in(event: Mapping[str, Any]) -> list[Message]:
-    """From Lambda's event, which spells attributes its own way."""
+    """Reads the messages of a Lambda event, whose field names differ from those of the SQS API."""
     return [
         _message(
             raw["messageId"],
@@ -248,7 +251,7 @@ def _one_of_each_group(messages: Sequence[Outgoing]) -> Iterator[list[Outgoing]]
 
 
 def _batches(messages: Sequence[Outgoing]) -> Iterator[list[Outgoing]]:
-    """A whole batch may be no larger than one message."""
+    """SQS applies its size limit for one message to a whole batch too."""
     batch: list[Outgoing] = []
     total = 0
     for message in messages:

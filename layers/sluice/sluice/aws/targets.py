@@ -1,4 +1,4 @@
-"""Queues and functions by their ARNs."""
+"""Reaches queues and Lambda functions by their ARNs."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -22,7 +22,7 @@ class Queues:
             *_, region, account, name = arn.split(":")
             with calling(f"find the queue {name}"):
                 if region != self._sqs.meta.region_name:
-                    raise CallFailed(f"{name} is in {region}, and the stack is not.")
+                    raise CallFailed(f"{name} is in {region}, which is not the stack's region.")
                 found = self._sqs.get_queue_url(QueueName=name, QueueOwnerAWSAccountId=account)
             self._urls[arn] = found["QueueUrl"]
         return SqsQueue(self._sqs, self._urls[arn], batch_size)

@@ -12,7 +12,7 @@ class Ports:
     jitter: Callable[[], float]
     queue: Queue
     poll: Callable[[int, int, int], list[Message]]
-    """Seconds to wait, seconds to hide for, and the most to take."""
+    """Receives once, given the seconds to wait, the visibility timeout and the batch size."""
     visibility: int
     dead_letters: DeadLetters | None
     claims: Claims | None

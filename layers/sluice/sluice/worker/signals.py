@@ -8,7 +8,7 @@ _STOPS = signal.SIGTERM, signal.SIGINT
 
 @contextmanager
 def stopping(stop: threading.Event) -> Iterator[threading.Event]:
-    """The first signal sets the event. A second one is handled as it was before."""
+    """The first SIGTERM or SIGINT sets the event. A second one goes to the previous handler."""
     in_main = threading.current_thread() is threading.main_thread()
     before = {number: signal.getsignal(number) for number in _STOPS if in_main}
 
@@ -19,7 +19,8 @@ def stopping(stop: threading.Event) -> Iterator[threading.Event]:
 
     def ask_to_stop(*_: object) -> None:
         restore()
-        threading.Thread(target=stop.set).start()  # This thread may hold the event's lock.
+        # Setting the event here could deadlock, as the interrupted code may hold its lock.
+        threading.Thread(target=stop.set).start()
 
     for number in before:
         signal.signal(number, ask_to_stop)

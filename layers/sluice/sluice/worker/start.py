@@ -1,4 +1,4 @@
-"""`sluice.work`. It imports its work late, so that importing `sluice` does not import boto3."""
+"""`sluice.work`. Its imports are deferred, so that importing `sluice` does not import boto3."""
 
 from collections.abc import Callable
 from threading import Event
@@ -24,7 +24,7 @@ def work(
 ) -> None:
     """Run `function` on each message of a queue, which is given by its name, URL or ARN.
 
-    It returns once `stop` is set, or on SIGTERM or SIGINT, after the job in hand.
+    It returns once `stop` is set, or on SIGTERM or SIGINT, after finishing the current job.
     See docs/worker.md.
     """
     from sluice.worker import run, signals, wiring

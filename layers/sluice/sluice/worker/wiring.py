@@ -18,7 +18,7 @@ from sluice.ports import SluiceError
 from sluice.worker.ports import Ports
 from sluice.worker.run import Policy
 
-LEAST_VISIBILITY = 2
+MIN_VISIBILITY_TIMEOUT = 2  # The heartbeat could not keep up with a shorter timeout.
 
 log = logging.getLogger(__name__)
 
@@ -33,15 +33,16 @@ def connect(
     session = session or Session(region_name=region_of(name))
     arn = arn_of(session, name)
     with calling("reach SQS"):
-        # Only the long poll may take long: a stalled extension would let the job run twice.
+        # Other calls get a short timeout, because a stalled heartbeat would let a job run twice.
         queues = Queues(session.client("sqs", config=QUICK_CONFIG))
-        patient = session.client("sqs", config=CONFIG)
+        long_polling = session.client("sqs", config=CONFIG)
     queue = queues.queue(arn)
     attributes = queue.attributes()
     redrive = json.loads(attributes.get("RedrivePolicy") or "{}")
-    if redrive:  # After its last receive, SQS would move a message with no cause.
-        most = min(policy.max_attempts, int(redrive["maxReceiveCount"]))
-        policy = evolve(policy, max_attempts=most)
+    if redrive:
+        # The worker must give up before SQS does, because SQS's own redrive records no cause.
+        max_attempts = min(policy.max_attempts, int(redrive["maxReceiveCount"]))
+        policy = evolve(policy, max_attempts=max_attempts)
     dlq_arn = arn_of(session, dlq) if dlq else redrive.get("deadLetterTargetArn")
     if dlq_arn == arn:
         raise SluiceError("A queue cannot be its own dead-letter queue.")
@@ -51,8 +52,8 @@ def connect(
         clock=time,
         jitter=random.random,
         queue=queue,
-        poll=evolve(queue, client=patient).poll,
-        visibility=max(int(attributes["VisibilityTimeout"]), LEAST_VISIBILITY),
+        poll=evolve(queue, client=long_polling).poll,
+        visibility=max(int(attributes["VisibilityTimeout"]), MIN_VISIBILITY_TIMEOUT),
         dead_letters=DeadLetters(queues.queue(dlq_arn), None, "worker") if dlq_arn else None,
         claims=_claims(session, table) if table else None,
     )
