@@ -10,10 +10,10 @@ from tests.simulation.days import HEALTHY, THRESHOLDS, Day
 
 
 def simulate(kind: str, seed: int) -> tuple[int, int | None]:
-    """Its false alarms, and how many minutes past the threshold its fault was found."""
+    """Returns the number of false alarms, and how many minutes late the fault was found."""
     logging.disable()
     day = Day(kind, seed).play()
-    alarms = [at for at, t in zip(day.told_at, day.titles, strict=True) if "Resolved" not in t]
+    alarms = [at for at, t in zip(day.notified_at, day.titles, strict=True) if "Resolved" not in t]
     is_found = kind in THRESHOLDS and alarms and alarms[0] >= day.fault_at
     return len(alarms) - bool(is_found), day.minutes_late if is_found else None
 

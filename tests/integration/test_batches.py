@@ -94,7 +94,8 @@ def test_nothing_overtakes_a_fifo_entry_that_keeps_failing():
 def test_different_fifo_groups_share_a_call():
     service = FifoService()
     service.send([f"{group}{number}" for group in "abcdefghij" for number in range(3)])
-    assert (service.calls, len(service.accepted)) == (3, 30)
+    assert service.calls == 3
+    assert len(service.accepted) == 30
 
 
 def refused_release(stub, *codes):
@@ -182,7 +183,8 @@ def test_a_throttled_transaction_is_tried_again_after_growing_waits(code, monkey
             cancelled(stub, "None", code)
         stub.add_response("transact_write_items", {})
         assert commit(stub)
-        assert (len(waits), sorted(waits)) == (3, waits)
+        assert len(waits) == 3
+        assert sorted(waits) == waits
         for _ in range(8):
             cancelled(stub, code, "None")
         with pytest.raises(CallFailed, match="TransactionCanceled"):

@@ -36,4 +36,5 @@ def test_a_missing_bucket_is_still_answered(request_type):
 
 def test_a_delete_succeeds_even_when_the_bucket_is_gone():
     answer = answer_to("delete")
-    assert (answer["Status"], answer["PhysicalResourceId"]) == ("SUCCESS", "example-site")
+    assert answer["Status"] == "SUCCESS"
+    assert answer["PhysicalResourceId"] == "example-site"

@@ -54,11 +54,12 @@ def test_a_message_keeps_its_body_attributes_and_time(queue):
     began = time.time()
     queue.send("body", attributes)
     [message] = queue.receive(wait=1, visibility_timeout=60)
-    assert (message.body, message.attributes) == ("body", attributes)
+    assert message.body == "body"
+    assert message.attributes == attributes
     assert began - 1 <= message.sent_at <= time.time()
 
 
-def test_received_messages_are_hidden_until_released_or_deleted(queue):
+def test_received_messages_are_in_flight_until_released_or_deleted(queue):
     for number in range(25):
         queue.send(str(number), {})
     assert queue.depth() == Depth(25, 0)
@@ -86,7 +87,8 @@ def test_a_swap_needs_the_current_version(store):
         with pytest.raises(Conflict) as caught:
             store.swap("key", "three", outdated)
         assert caught.value.found == store.load("key")
-    assert (store.load("key").text, store.load("key").version) == ("two", second)
+    assert store.load("key").text == "two"
+    assert store.load("key").version == second
 
 
 def test_an_item_has_a_largest_size(store):
@@ -125,7 +127,7 @@ def test_parameters_by_their_short_names(real):
 
 
 @pytest.mark.parametrize(("may_list", "reads"), [(True, 1), (False, 3)])
-def test_only_listed_settings_are_read_and_a_refused_listing_hides_none(may_list, reads):
+def test_only_listed_settings_are_read_and_all_are_read_if_listing_is_refused(may_list, reads):
     ssm, calls = boto3.client("ssm"), []
     ssm.put_parameter(Name="/part/quiet", Value="5s", Type="String")
 
@@ -175,7 +177,8 @@ def test_a_fifo_queue_keeps_order_holds_a_group_back_and_drops_repeated_ids(real
         queue = SqsQueue(sqs, made["QueueUrl"])
     queue.send_many([Outgoing("same", {}, "a", id_) for id_ in "121"])
     first, second = queue.receive(wait=0, visibility_timeout=60)
-    assert (first.group, first.receives) == ("a", 1)
+    assert first.group == "a"
+    assert first.receives == 1
     queue.send_many([Outgoing("later", {}, "a", "3")])
     queue.delete([first.receipt])
     assert queue.receive(wait=0, visibility_timeout=60) == []
@@ -194,7 +197,8 @@ def test_large_messages_are_split_over_batches():
 
 def test_a_claim_is_held_until_it_lapses_is_abandoned_or_is_done(real, store):
     claims = DynamoClaims(store.client, store.table) if real else fakes.FakeClaims(time)
-    assert [claims.claim("a", 60), claims.claim("a", 60)] == ["yours", "taken"]
+    assert claims.claim("a", 60) == "yours"
+    assert claims.claim("a", 60) == "taken"
     claims.abandon("a")
     assert claims.claim("a", 0.01) == "yours"
     time.sleep(0.05)
@@ -204,7 +208,8 @@ def test_a_claim_is_held_until_it_lapses_is_abandoned_or_is_done(real, store):
     assert claims.claim("a", 60) == "taken"
     claims.finish("a")
     time.sleep(0.05)
-    assert [claims.claim("a", 60), claims.claim("b", 60)] == ["done", "yours"]
+    assert claims.claim("a", 60) == "done"
+    assert claims.claim("b", 60) == "yours"
 
 
 def test_an_object_is_read_by_version_or_by_etag(real):
@@ -218,13 +223,15 @@ def test_an_object_is_read_by_version_or_by_etag(real):
         versions.append(put["VersionId"])
     objects, old = S3Objects(s3) if real else fake, Upload(BUCKET, "a b", versions[0])
     facts = objects.describe(old)
-    assert (facts.size, facts.content_type) == (3, "text/csv")
+    assert facts.size == 3
+    assert facts.content_type == "text/csv"
     assert b"".join(objects.chunks(old, facts.etag)) == b"old"
     with pytest.raises(CallFailed) as overwritten:
         list(objects.chunks(Upload(BUCKET, "a b"), facts.etag))
     with pytest.raises(CallFailed) as missing:
         objects.describe(Upload(BUCKET, "other"))
-    assert (overwritten.value.code, missing.value.code) == ("PreconditionFailed", "404")
+    assert overwritten.value.code == "PreconditionFailed"
+    assert missing.value.code == "404"
 
 
 def test_an_index_commits_all_or_nothing_and_lists_a_partition_in_order(real):
@@ -253,4 +260,5 @@ def test_many_objects_are_put_read_and_deleted(real):
     bucket.put_many({"a": "é", "b": "2"})
     bucket.delete_many(["b", "absent"])
     bucket.delete_many([])
-    assert [bucket.get("a"), bucket.get("b")] == ["é", None]
+    assert bucket.get("a") == "é"
+    assert bucket.get("b") is None

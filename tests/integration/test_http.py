@@ -54,7 +54,8 @@ def reset_after(start):
 def test_a_stream_is_sent_with_its_length_and_a_redirect_is_not_followed():
     with serving(lambda _: Answer(307, {"Location": "/other"})) as api:
         response = post(f"{api.url}/é?a=1", [b"ab", b"c"], **{"Content-Length": "3"})
-    assert (response.status, response.headers["location"]) == (307, "/other")
+    assert response.status == 307
+    assert response.headers["location"] == "/other"
     assert [(call.path, call.body) for call in api.calls] == [("/jobs/%C3%A9?a=1", b"abc")]
 
 
@@ -82,21 +83,24 @@ def test_one_connection_carries_on_after_answers_of_every_kind():
 def test_the_timeout_holds_against_a_status_that_never_ends():
     with raw_server(drip(b"HTTP/1.1 2")) as url, pytest.raises(NoAnswer) as caught:
         post(url, timeout=0.3)
-    assert (caught.value.timed_out, caught.value.may_have_arrived) == (True, True)
+    assert caught.value.timed_out
+    assert caught.value.may_have_arrived
 
 
 @pytest.mark.parametrize("rest", [b"X-Slow: ", b"Connection: close\r\n\r\n"])
 def test_a_status_stands_when_the_rest_never_ends(rest):
     with raw_server(drip(b"HTTP/1.1 201 Created\r\n" + rest)) as url:
         response = post(url, timeout=2)  # Long enough for a busy machine to send the status.
-    assert (response.status, response.is_whole) == (201, False)
+    assert response.status == 201
+    assert not response.is_whole
 
 
 @pytest.mark.parametrize("rest", [b"", b"X-Cut: a", b"Content-Length: 9\r\n\r\nab"])
 def test_a_status_stands_when_the_connection_is_reset_after_it(rest):
     with raw_server(reset_after(b"HTTP/1.1 201 Created\r\n" + rest)) as url:
         response = post(url, None)
-    assert (response.status, response.is_whole) == (201, False)
+    assert response.status == 201
+    assert not response.is_whole
 
 
 @pytest.mark.parametrize("start", [b"HTTP/1.1 20", b"HTTP/1.1 103 Early Hints\r\nLink: </"])

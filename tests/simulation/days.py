@@ -1,4 +1,4 @@
-"""A day of one queue, minute by minute, with noisy counts, late metrics and lost rounds."""
+"""A day of one queue, minute by minute, with noisy counts, late metrics and missed runs."""
 
 import math
 from bisect import bisect
@@ -25,7 +25,7 @@ class Day(FleetRig):
         self.fault_at = self.random.randrange(120, MINUTES - 600)
         self.backlog = self.rate * 1000 if kind == "draining" else 0
         self.totals = {"NumberOfMessagesDeleted": [], "NumberOfMessagesReceived": []}
-        self.metric, self.told_at = self._metric, []
+        self.metric, self.notified_at = self._metric, []
 
     def play(self):
         for minute in range(MINUTES):
@@ -36,13 +36,13 @@ class Day(FleetRig):
                 self.depth = None
             if self.random.random() > 0.02:
                 self.watch()
-            self.told_at += [minute] * (len(self.titles) - len(self.told_at))
+            self.notified_at += [minute] * (len(self.titles) - len(self.notified_at))
         return self
 
     @property
     def minutes_late(self):
-        """Past its threshold."""
-        return self.told_at[0] - self.fault_at - THRESHOLDS[self.kind]
+        """How long after its threshold the fault was reported."""
+        return self.notified_at[0] - self.fault_at - THRESHOLDS[self.kind]
 
     def _advance(self, minute):
         kind, rate, random = self.kind, self.rate, self.random
@@ -93,7 +93,7 @@ class PacedDays(FleetRig):
         super().__init__(clock=processor.clock)
         own = Processor(queue_arn("orders"), processor.parameters, self.incidents)
         self.call_interval, self.metric = own.call_interval, self._metric
-        self.totals, self.told_at = [], []
+        self.totals, self.notified_at = [], []
         processor.queue.next_visible_at = lambda: math.inf  # One poll in 20 s is enough here.
         processor.send(*({"n": n} for n in range(jobs)), group="all" if fifo else None)
 
@@ -110,7 +110,7 @@ class PacedDays(FleetRig):
         self.totals.append((self.clock.now, deleted, received))
         self.depth = queue.depth()
         self.watch()
-        self.told_at += [self.clock.now] * (len(self.titles) - len(self.told_at))
+        self.notified_at += [self.clock.now] * (len(self.titles) - len(self.notified_at))
 
     def _metric(self, queue, name, start, end):
         column = 1 if name == "NumberOfMessagesDeleted" else 2

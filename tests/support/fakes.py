@@ -1,4 +1,4 @@
-"""The ports, in memory. tests/integration/test_contracts.py holds them to the real adapters."""
+"""The ports, in memory. tests/integration/test_contracts.py checks that they match AWS."""
 
 import hashlib
 import itertools
@@ -139,7 +139,7 @@ class FakeCdn:
         self.configs = {id_: distribution_config() for id_ in ids}
         self.created, self._by_reference = [], {}
         self.refusal = lambda distribution_id, paths: None
-        """Returns an error code to refuse a request."""
+        """Replace it with a function that returns an error code, to refuse a request."""
 
     def configuration(self, distribution_id):
         if distribution_id not in self.configs:

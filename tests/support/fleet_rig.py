@@ -36,7 +36,7 @@ class FleetRig:
         self.parameters, self.group = fakes.FakeParameters(**settings), group or FakeGroup()
         self.incidents = Incidents(self.store, Admins(self.topic, "test"), self.clock)
         self.depth = Depth(0, 0)
-        """None: it cannot be read."""
+        """Set it to None to make the queue unreadable."""
         self.metric = lambda queue, name, start, end: 0
         self.is_held_back = False
         self.call_interval = lambda queue: 0.0

@@ -38,7 +38,7 @@ def properties(*types):
 
 
 def statements(node):
-    """In every branch of every condition."""
+    """Yields the policy statements in every branch of every condition."""
     if isinstance(node, dict) and "Effect" in node:
         yield node
     elif isinstance(node, dict | list):
@@ -138,7 +138,7 @@ def test_costs_are_tagged():
 
 
 def text_of(node, conditions):
-    """With each ${Name} left as it is."""
+    """Resolves joins and conditions, and leaves each ${Name} as it is."""
     match node:
         case {"Fn::Join": [glue, pieces]}:
             return glue.join(text_of(each, conditions) for each in pieces)
@@ -169,7 +169,8 @@ def test_the_env_vars_file_has_every_variable():
 def test_the_burst_alarm_wakes_the_invalidator_both_ways():
     alarm = RESOURCES["BurstAlarm"]["Properties"]
     wakers = RESOURCES["Invalidator"]["Properties"]["Events"]
-    assert (alarm["MetricName"], alarm["Statistic"]) == ("NumberOfMessagesSent", "Sum")
+    assert alarm["MetricName"] == "NumberOfMessagesSent"
+    assert alarm["Statistic"] == "Sum"
     assert alarm["AlarmActions"] == alarm["OKActions"] == [wakers["Burst"]["Properties"]["Topic"]]
     assert wakers["Sweep"]["Properties"]["OmitName"]
 
@@ -219,7 +220,7 @@ def test_the_inspector_cannot_delete_from_a_queue_that_it_only_samples():
     assert not any("Delete" in action or "Send" in action for action in sampling["Action"])
 
 
-def test_a_function_that_is_woken_by_a_topic_has_a_later_round_or_a_destination():
+def test_a_function_that_is_woken_by_a_topic_has_a_schedule_or_a_destination():
     covered = [each["FunctionName"] for each in properties("AWS::Lambda::EventInvokeConfig")]
     for name, function in of_type("AWS::Serverless::Function").items():
         wakers = {each["Type"] for each in function["Properties"].get("Events", {}).values()}

@@ -17,7 +17,7 @@ MODES = ["auto", "true", "false"]
 
 
 class Account:
-    """Lambda's client, and a clock."""
+    """Stands in for both the Lambda client and the clock."""
 
     def __init__(self, quota):
         self.quota, self.reserved, self.now = quota, {}, 0
@@ -62,7 +62,7 @@ def answer_to(account, **fields):
 
 
 class Stack:
-    """CloudFormation's part: the function's own property first, and then the custom resource."""
+    """Acts as CloudFormation does: it updates the function, and then the custom resource."""
 
     def __init__(self, account, name="sluice"):
         self.account, self.name = account, name
@@ -98,11 +98,13 @@ class Stack:
 def test_the_default_deploy_succeeds_and_reserves_where_it_can(quota, reserved):
     stack = Stack(Account(quota))
     answer = stack.deploy()
-    assert (answer["Status"], stack.reserved, stack.account.now) == ("SUCCESS", reserved, 0)
+    assert answer["Status"] == "SUCCESS"
+    assert stack.reserved == reserved
+    assert stack.account.now == 0
     assert ("below its minimum" in answer["Reason"]) == (reserved is None)
 
 
-def test_true_still_insists():
+def test_true_fails_the_deploy_if_the_quota_has_no_room():
     with pytest.raises(ClientError, match="below its minimum"):
         Stack(Account(10)).deploy("true")
 
@@ -134,7 +136,9 @@ def test_of_two_stacks_that_want_the_last_of_the_quota_one_gets_it_and_both_depl
         return reply
 
     account.get_function_concurrency = read_and_be_overtaken
-    assert (ours.deploy()["Status"], ours.reserved, theirs.reserved) == ("SUCCESS", None, 2)
+    assert ours.deploy()["Status"] == "SUCCESS"
+    assert ours.reserved is None
+    assert theirs.reserved == 2
 
 
 @pytest.mark.parametrize(("mode", "held"), [("true", 2), ("false", None), ("false", 9)])
@@ -142,8 +146,10 @@ def test_a_stack_from_before_the_hook_keeps_what_it_has_even_through_a_rollback(
     stack = Stack(Account(1000))
     stack.own = 2 if mode == "true" else None
     stack.account.reserved = {stack.function: held} if held else {}
-    assert (stack.deploy(mode)["Status"], stack.reserved) == ("SUCCESS", held)
-    assert (stack.ask("Delete")["Status"], stack.reserved) == ("SUCCESS", held)
+    assert stack.deploy(mode)["Status"] == "SUCCESS"
+    assert stack.reserved == held
+    assert stack.ask("Delete")["Status"] == "SUCCESS"
+    assert stack.reserved == held
 
 
 @pytest.mark.parametrize("mode", ["auto", "false"])
@@ -151,7 +157,8 @@ def test_a_function_that_someone_stopped_stays_stopped(mode):
     stack = Stack(Account(1000))
     stack.deploy()
     stack.account.reserved[stack.function] = 0
-    assert (stack.deploy(mode, 5)["Status"], stack.reserved) == ("SUCCESS", 0)
+    assert stack.deploy(mode, 5)["Status"] == "SUCCESS"
+    assert stack.reserved == 0
 
 
 @pytest.mark.parametrize("call", ["get", "put"])
@@ -160,7 +167,8 @@ def test_a_function_that_someone_stopped_stays_stopped(mode):
 def test_an_error_is_retried_and_never_fails_a_first_deploy(call, code, times, reserved):
     stack = Stack(Account(1000))
     stack.account.errors[call] = [code] * times
-    assert (stack.deploy()["Status"], stack.reserved) == ("SUCCESS", reserved)
+    assert stack.deploy()["Status"] == "SUCCESS"
+    assert stack.reserved == reserved
 
 
 def test_a_reservation_that_would_throttle_and_cannot_be_removed_fails_the_update_in_time():
@@ -168,13 +176,16 @@ def test_a_reservation_that_would_throttle_and_cannot_be_removed_fails_the_updat
     stack.deploy()
     stack.account.errors |= {call: ["ServiceException"] * 1000 for call in ("put", "delete")}
     answer = stack.deploy("auto", 5)
-    assert (answer["Status"], "Could not remove" in answer["Reason"]) == ("FAILED", True)
+    assert answer["Status"] == "FAILED"
+    assert "Could not remove" in answer["Reason"]
     assert stack.account.now < RESOURCES["ConcurrencyHook"]["Properties"]["Timeout"] / 2
-    assert (stack.deploy()["Status"], stack.reserved) == ("SUCCESS", 2)  # The rollback.
+    assert stack.deploy()["Status"] == "SUCCESS"
+    assert stack.reserved == 2  # The rollback.
 
 
 def test_a_request_that_makes_no_sense_is_answered_and_so_is_its_delete():
     failed = answer_to(Account(1000), ResourceProperties={})
     fields = {"ResourceProperties": {}, "PhysicalResourceId": failed["PhysicalResourceId"]}
     deleted = answer_to(Account(1000), RequestType="Delete", **fields)
-    assert (failed["Status"], deleted["Status"]) == ("FAILED", "SUCCESS")
+    assert failed["Status"] == "FAILED"
+    assert deleted["Status"] == "SUCCESS"

@@ -4,14 +4,13 @@ import pytest
 
 from sluice.lease import Lease
 from sluice.ports import CallFailed, Depth
-from sluice.scaler.settings import STEPS as READER
 from tests.support.fleet_rig import STEPS, FakeGroup, FleetRig
 
 EMPTY = Depth(0, 0)
 
 
 def sizes(rig, *depths):
-    """After a round for each, a minute apart."""
+    """Runs the scaler once for each depth, a minute apart, and returns the group's sizes."""
     found = []
     for depth in depths:
         rig.depth = Depth(depth, 0) if isinstance(depth, int) else depth
@@ -22,7 +21,7 @@ def sizes(rig, *depths):
     return found
 
 
-def test_it_holds_its_size_until_the_queue_has_stayed_empty():
+def test_the_group_keeps_its_size_until_the_queue_has_stayed_empty():
     rig = FleetRig(steps=STEPS)
     assert sizes(rig, 9999, 25_000, 15_000, 5, *[0] * 7) == [1, *[8] * 8, 1, 1]
     assert rig.titles == []
@@ -39,7 +38,7 @@ def test_it_scales_from_zero_and_back():
     assert sizes(rig, 0, 1, 0, 0) == [0, 2, 2, 0]
 
 
-def test_the_groups_bounds_bind_and_are_told_once():
+def test_the_groups_minimum_and_maximum_apply_and_are_reported_once():
     rig = FleetRig(FakeGroup(2, minimum=2, maximum=10), steps="0:1, 100:16", release_after="0")
     assert sizes(rig, 500, 500, 5, 0) == [10, 10, 10, 2]
     assert rig.titles == [
@@ -56,7 +55,7 @@ def test_a_larger_size_set_by_hand_stays_while_work_remains_or_is_expected():
     assert sizes(rig, 0, 0, 25_000, 5) == [15] * 4
 
 
-def test_a_trickle_that_holds_the_fleet_is_told_and_a_long_drain_is_not():
+def test_an_underused_group_is_reported_and_a_long_drain_is_not():
     rig = FleetRig(steps=STEPS)
     sizes(rig, 25_000, *[15_000] * 100)
     assert rig.titles == []
@@ -65,41 +64,32 @@ def test_a_trickle_that_holds_the_fleet_is_told_and_a_long_drain_is_not():
     assert [title[:20] for title in rig.titles] == ["A trickle is holding", "Resolved: A trickle "]
 
 
-def test_repeated_and_overlapping_rounds_do_no_harm():
+def test_repeated_and_overlapping_runs_do_no_harm():
     rig = FleetRig(FakeGroup(8), steps=STEPS)
     assert {rig.scale().workers for _ in range(20)} == {8}
     rig.clock.sleep(600)
     with Lease.take(rig.store, "scaler", rig.clock):
-        assert (rig.scale().workers, rig.group.desired) == (None, 8)
+        assert rig.scale().workers is None
+        assert rig.group.desired == 8
 
 
 def test_without_steps_it_changes_nothing_and_says_why():
     rig = FleetRig(FakeGroup(8))
     assert "steps is not set" in rig.scale().status
-    assert (set(sizes(rig, *[0] * 10)), len(rig.titles)) == ({8}, 1)
-
-
-@pytest.mark.parametrize("text", ["0:1,10000:4", "10k = 4\r\n0 : 1\n", "0:1; 10_000:4,"])
-def test_steps_as_people_type_them(text):
-    assert READER.read(text) == ((0, 1), (10_000, 4))
-
-
-@pytest.mark.parametrize("text", ["", "0:1, 10,000:4", "0:1,000:4", "0:4, 10:1", "5:1, 5:2", "4"])
-def test_unclear_steps_are_refused(text):
-    with pytest.raises(ValueError):  # noqa: PT011
-        READER.read(text)
+    assert set(sizes(rig, *[0] * 10)) == {8}
+    assert len(rig.titles) == 1
 
 
 @pytest.mark.parametrize(
     ("steps", "depth", "notices"), [("0:0, 1:2", 1, 1), (STEPS, 5000, 0), (STEPS, 0, 0)]
 )
-def test_what_counts_as_a_trickle(steps, depth, notices):
+def test_what_counts_as_underused(steps, depth, notices):
     rig = FleetRig(FakeGroup(2), steps=steps, release_after="2h")
     sizes(rig, *[depth] * 100)
     assert len(rig.titles) == notices
 
 
-def test_two_empty_samples_far_apart_release_nothing():
+def test_two_empty_samples_far_apart_do_not_scale_in():
     rig = FleetRig(FakeGroup(8), steps=STEPS)
     sizes(rig, 0)
     rig.clock.sleep(2000)

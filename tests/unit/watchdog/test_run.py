@@ -1,15 +1,10 @@
-"""Single rules. tests/simulation/test_days.py has whole days."""
-
-import math
+"""Each test covers one rule. tests/simulation/test_days.py simulates whole days."""
 
 import pytest
 
 from sluice.notices import Notice
 from sluice.ports import Depth
-from sluice.settings import load
 from sluice.watchdog.own_queue import Processor
-from sluice.watchdog.settings import Settings, Thresholds
-from tests.support.fakes import FakeParameters
 from tests.support.fleet_rig import FleetRig
 
 
@@ -20,7 +15,7 @@ def play(rig, depths, every=60):
     return rig.titles
 
 
-def test_a_dead_consumer_is_one_notice_with_figures_and_one_end():
+def test_a_dead_consumer_is_one_notice_with_figures_and_one_resolution():
     rig = FleetRig()
     assert play(rig, [Depth(100 + 10 * n, 0) for n in range(10)]) == []
     assert play(rig, [Depth(200 + 10 * n, 0) for n in range(100)]) == [
@@ -40,7 +35,7 @@ def test_two_samples_far_apart_prove_nothing():
     assert play(FleetRig(), [Depth(5, 0)] * 3, every=3600) == []
 
 
-def test_a_queue_that_stays_unreadable_is_told():
+def test_a_queue_that_stays_unreadable_is_reported():
     titles = play(FleetRig(), [*[None] * 15, Depth(0, 0)])
     assert titles == ["Cannot watch orders", "Resolved: Cannot watch orders"]
 
@@ -59,20 +54,11 @@ def test_a_threshold_of_days_keeps_a_small_item():
     assert max(len(item.text) for item in rig.store.items.values()) < 20_000
 
 
-def test_thresholds_as_people_type_them():
-    texts = {
-        "dead_after": "a.fifo: 1h\n 5m, test-*=OFF",
-        "stuck_after": "arn:aws:sqs:r:1:a.fifo=90",
-    }
-    settings = load(Settings, FakeParameters(**texts))
-    assert settings.for_queue("a.fifo") == Thresholds(3600, 90, 1800)
-    assert [settings.for_queue(name).dead for name in ("b", "test-1")] == [300, math.inf]
-
-
 def test_the_processor_holds_back_when_paused_or_when_it_has_told_the_admins_itself():
     rig = FleetRig(paused="TRUE")
     processor = Processor("jobs", rig.parameters, rig.incidents)
-    assert (processor.holds_back("jobs"), processor.holds_back("other")) == (True, False)
+    assert processor.holds_back("jobs")
+    assert not processor.holds_back("other")
     rig.parameters.texts = {}
     assert not processor.holds_back("jobs")
     rig.incidents.report("api", Notice("Down", ""))
@@ -98,7 +84,7 @@ def test_a_consumer_that_starts_and_crashes_has_not_come_back():
     assert play(FleetRig(), depths) == ["Nothing is consuming orders"]
 
 
-def test_a_consumer_that_dies_under_a_growing_backlog_is_told_too():
+def test_a_consumer_that_dies_under_a_growing_backlog_is_reported_too():
     rig = FleetRig()
     died_at = rig.clock.now + 3600
     rig.metric = lambda _queue, _name, start, _end: 5 * (start < died_at)

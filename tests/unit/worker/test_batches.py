@@ -98,13 +98,14 @@ class Fleet:
         give_up_at = self.clock.now + 86400
         while self.queue.messages and self.clock.now < give_up_at:
             self.clock.sleep(10)
-        assert (self.queue.messages, self.queue.redriven) == ({}, [])
+        assert self.queue.messages == {}
+        assert self.queue.redriven == []
 
     def attempts(self):
         return {body: [job.attempt for job in jobs] for body, jobs in self.runs.items()}
 
     def _receive(self, visibility_timeout, most):
-        """JobQueue hands over ten, so the surplus is made as if it had never been received."""
+        """JobQueue returns up to ten messages, so this undoes the receives of the extra ones."""
         messages = self.queue.receive(wait=0, visibility_timeout=visibility_timeout)
         self.queue.release([each.receipt for each in messages[most:]])
         for each in messages[most:]:
@@ -131,7 +132,9 @@ def test_short_jobs_cost_one_receive_and_one_delete_for_ten():
     fleet.send(range(1000))
     stop = fleet.worker(lambda job: len(fleet.runs) == 1000 and stop.set())
     fleet.drain()
-    assert (fleet.calls["poll"], fleet.calls["delete"], fleet.calls["send_many"]) == (101, 101, 0)
+    assert fleet.calls["poll"] == 101
+    assert fleet.calls["delete"] == 101
+    assert fleet.calls["send_many"] == 0
 
 
 @pytest.mark.parametrize("max_receives", [3, 1000])
@@ -153,7 +156,9 @@ def test_a_job_that_was_requeued_keeps_its_key_attributes_age_and_attempts(max_r
     ]
     [letter] = fleet.dlq.receive(wait=0, visibility_timeout=1)
     label = label_of(letter)
-    assert (label.message_id, label.sent_at, label.cause.attempts) == (first.id, first.sent_at, 3)
+    assert label.message_id == first.id
+    assert label.sent_at == first.sent_at
+    assert label.cause.attempts == 3
     assert letter.attributes.keys() == {*attributes, "sluice.letter"}
     assert fleet.queue.history[3].sent.group == "g"
 
@@ -207,7 +212,8 @@ def test_a_worker_that_may_not_send_runs_what_it_took_and_then_takes_one_at_a_ti
     stop = fleet.worker(function)
     fleet.drain()
     assert list(fleet.attempts().values()) == [[1]] * 102
-    assert (fleet.calls["send_many"], fleet.calls["poll"]) == (1, 2 + 91)
+    assert fleet.calls["send_many"] == 1
+    assert fleet.calls["poll"] == 2 + 91
     assert "one job at a time" in caplog.text
 
 
@@ -235,7 +241,8 @@ def test_a_job_with_no_room_for_the_attribute_waits_for_its_turn():
     fleet.clock.sleep(1)
     fleet.worker(fleet.taking())
     fleet.drain()
-    assert (fleet.attempts()["full"], len(fleet.queue.history)) == ([1], 3)
+    assert fleet.attempts()["full"] == [1]
+    assert len(fleet.queue.history) == 3
 
 
 def test_a_job_that_kills_its_workers_does_not_take_its_batch_with_it():
@@ -298,13 +305,15 @@ def test_a_stop_while_a_job_waits_for_its_claim_costs_it_no_attempt():
         '{"format":1,"message_id":"m","sent_at":NaN,"attempts":0}',
     ],
 )
-def test_an_attribute_that_only_has_the_name_is_the_senders_own(text):
+def test_an_invalid_requeue_attribute_is_passed_on_as_the_senders_own(text):
     fleet = Fleet()
     fleet.send(["a"], {ORIGINAL: Attribute("String", text)})
     fleet.worker(fleet.taking())
     fleet.drain()
     [job] = fleet.runs["a"]
-    assert (job.key, job.attempt, job.attributes) == ("jobs-0", 1, {ORIGINAL: text})
+    assert job.key == "jobs-0"
+    assert job.attempt == 1
+    assert job.attributes == {ORIGINAL: text}
 
 
 @pytest.mark.parametrize("first", [KeyboardInterrupt, GiveUp])
@@ -320,4 +329,5 @@ def test_a_clean_up_that_fails_does_not_hide_what_the_job_raised(first):
     fleet.send(["a"])
     fleet.worker(function)
     fleet.clock.sleep(1)
-    assert (len(fleet.runs["a"]), len(fleet.dlq.history)) == (1, first is GiveUp)
+    assert len(fleet.runs["a"]) == 1
+    assert len(fleet.dlq.history) == (first is GiveUp)

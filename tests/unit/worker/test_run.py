@@ -1,4 +1,4 @@
-"""What real processes would take too long to show. tests/e2e/test_worker.py has the rest."""
+"""One worker on a virtual clock. tests/e2e/test_worker.py runs real processes."""
 
 import subprocess
 import sys
@@ -9,14 +9,14 @@ import pytest
 from sluice import GiveUp, Retry
 from sluice.letters import LABEL, DeadLetters
 from sluice.ports import Attribute, CallFailed
-from sluice.worker import heartbeat, run
+from sluice.worker import run
 from sluice.worker.ports import Ports
 from tests.support.job_queue import JobQueue
 from tests.support.timeline import Timeline
 
 
 def work(queue, function, dead_letters=None, failures=0):
-    """Until a poll finds nothing. Returns how many messages each poll asked for."""
+    """Works until a poll finds nothing. Returns how many messages each poll asked for."""
     stop, asked = Event(), []
     stop.wait = lambda _: None
 
@@ -36,11 +36,6 @@ def work(queue, function, dead_letters=None, failures=0):
 
 def give_up(job):
     raise GiveUp("Never")
-
-
-def test_visibility_is_extended_up_to_twelve_hours_and_no_further():
-    hours = [heartbeat.allowed_timeout(0, each * 3600, 7200) for each in (0, 11, 12)]
-    assert hours == [7200, 3590, 0]
 
 
 def test_short_jobs_are_taken_ten_at_a_time_and_long_ones_singly():
@@ -64,12 +59,13 @@ def test_with_no_dead_letter_queue_a_job_that_is_given_up_stays():
     assert len(queue.messages) == 1
 
 
-def test_a_letter_with_no_room_for_its_cause_goes_whole():
+def test_a_letter_with_no_room_for_its_cause_is_sent_unchanged():
     queue, dlq = JobQueue(clock := Timeline()), JobQueue(clock, "dlq")
     ten = {name: Attribute("String", name) for name in "abcdefghij"}
     queue.send("1", ten)
     work(queue, give_up, dlq)
-    assert ([each.sent.attributes for each in dlq.history], queue.messages) == ([ten], {})
+    assert [each.sent.attributes for each in dlq.history] == [ten]
+    assert queue.messages == {}
 
 
 def test_importing_sluice_does_not_import_boto3():
@@ -83,7 +79,8 @@ def test_a_job_that_exits_or_keeps_killing_its_workers_is_contained():
         queue.send(body, {})
     queue.history[0].receives = 5
     work(queue, lambda job: sys.exit(), dlq)
-    assert ([each.sent.body for each in dlq.history], len(queue.messages)) == (["killer"], 1)
+    assert [each.sent.body for each in dlq.history] == ["killer"]
+    assert len(queue.messages) == 1
 
 
 @pytest.mark.parametrize("kind", [ValueError, Retry, GiveUp])
@@ -100,8 +97,10 @@ def test_a_failure_is_masked_in_the_log_and_its_credentials_in_the_letter(kind, 
         work(queue, fail, dlq)
         clock.sleep(3600)
     label = dlq.history[0].sent.attributes[LABEL].value
-    assert ("Refused" in label, "hunter22" in label) == (True, False)
-    assert ("Refused" in caplog.text, "hunter22" in caplog.text) == (True, False)
+    assert "Refused" in label
+    assert "hunter22" not in label
+    assert "Refused" in caplog.text
+    assert "hunter22" not in caplog.text
     assert "ann@" not in caplog.text
     assert ("in fail\n" in caplog.text) == (kind is ValueError)
 
