@@ -50,7 +50,7 @@ class LargeLetters(SlowAws):
         self.escapes = content in ("Cyrillic", "Emoji")
 
     def _message(self, number: int) -> dict[str, Any]:
-        """Ten small ones come again after each full batch_size, which is the worst order."""
+        """Ten small messages follow each full batch, which is the worst order for memory."""
         return super()._message(number) | (self._large if number % CYCLE >= BATCH else {})
 
     def _answer(self, action: str, request: dict[str, Any]) -> dict[str, Any]:
@@ -74,7 +74,7 @@ def peeking(letters: int) -> float:
 
 
 def invalidating(letters: int) -> float:
-    """None of these is an S3 event, so each is set aside."""
+    """None of these is an S3 event, so each becomes a dead letter."""
     real = invalidator_ports(Wiring())
     ports = evolve(Rig().ports(), clock=time, queue=real.queue, dead_letters=real.dead_letters)
     while real.queue.depth().total:

@@ -84,7 +84,8 @@ def inspector(letters: int) -> float:
     run(ports, time.time() + 300)
     seconds = time.monotonic() - began
     counts = [group.count for group in status.read(ports.index).groups]
-    assert (counts, len(topic.published)) == ([letters // 5] * 5, 1)
+    assert counts == [letters // 5] * 5
+    assert len(topic.published) == 1
     return seconds
 
 
@@ -105,7 +106,7 @@ def loop(letters: int) -> float:
 def with_kills() -> None:
     from tests.support.inspector_rig import InspectorRig  # It would count as the others' memory.
 
-    def gambling() -> Any:
+    def killing_at_random() -> Any:
         is_dead = False
 
         def around(name: str, call: Any) -> Any:
@@ -123,7 +124,7 @@ def with_kills() -> None:
     while rig.dlq.messages or not rig.notices:
         kills += 1
         with suppress(Killed):
-            rig.round(gambling())
+            rig.round(killing_at_random())
             kills -= 1
     print(f"\nKilled {kills} times: groups of {rig.counts}, {len(rig.archive.objects):,} archived,")
     print(f"{len(rig.notices)} notice(s).")

@@ -30,7 +30,7 @@ SLOW = (
     "tests/unit/processor/test_pace.py::test_a_backlog_passes",
     "tests/unit/processor/test_pace.py::test_a_quota_for_all_jobs",
     "tests/release/test_state.py",
-    "tests/unit/inspector/test_odd_letters.py::test_the_export_of_the_largest_letter",
+    "tests/unit/inspector/test_outgoing.py::test_the_export_of_the_largest_letter",
 )
 
 settings.register_profile(

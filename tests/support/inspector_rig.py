@@ -99,3 +99,19 @@ class InspectorRig:
     @property
     def notices(self):
         return [text for _, text, _ in self.topic.published]
+
+
+DAY = 86400
+
+
+def word(number):
+    return "".join(chr(ord("g") + int(digit)) for digit in str(number))
+
+
+def refusing(refused):
+    def around(name, call):
+        if name == refused:
+            raise CallFailed("no")
+        return call()
+
+    return around

@@ -9,7 +9,7 @@ from tests.support.fakes import FakeBucket, FakeQueue
 from tests.support.timeline import Timeline
 
 
-def set_aside(body, attributes):
+def dead_letter(body, attributes):
     clock, archive = Timeline(), FakeBucket("archive")
     source, queue = FakeQueue(clock, "https://sqs.example/source"), FakeQueue(clock)
     message = Message("id-1", "receipt", body, 10.0, attributes)
@@ -20,8 +20,10 @@ def set_aside(body, attributes):
 
 def test_a_letter_is_the_original_with_one_more_attribute():
     attributes = {"n": Attribute("Number.int", "7"), "b": Attribute("Binary", b"\x00\xff")}
-    letter, label, archived = set_aside("body", attributes)
-    assert (letter.body, letter.attributes, archived) == ("body", attributes, {})
+    letter, label, archived = dead_letter("body", attributes)
+    assert letter.body == "body"
+    assert letter.attributes == attributes
+    assert archived == {}
     assert label == {
         "format": 1,
         "part": "invalidator",
@@ -45,16 +47,17 @@ def test_a_letter_is_the_original_with_one_more_attribute():
 @pytest.mark.parametrize(
     ("body", "names"),
     [("é" * (MAX_BYTES // 2), []), ("body", list("abcdefghij")), ("body", [LABEL])],
-    ids=["largest body", "ten attributes", "a stranger's label"],
+    ids=["largest body", "ten attributes", "a foreign label"],
 )
 def test_what_does_not_fit_is_kept_whole_in_the_archive(body, names):
-    letter, label, archived = set_aside(
+    letter, label, archived = dead_letter(
         body, {name: Attribute("Binary", b"\xff") for name in names}
     )
     assert label["stored_at"] == "s3://archive/overflow/invalidator/id-1.json"
     assert len(letter.body.encode()) < MAX_BYTES / 2
     stored = json.loads(archived["overflow/invalidator/id-1.json"])
-    assert (stored["format"], stored["body"]) == (1, body)
+    assert stored["format"] == 1
+    assert stored["body"] == body
     assert stored["attributes"] == {name: {"type": "Binary", "base64": "/w=="} for name in names}
 
 

@@ -7,17 +7,16 @@ from urllib.parse import parse_qs, unquote, urlsplit
 import pytest
 import requests
 from apprise import URLBase
+from apprise.plugins import pagerduty
 from attrs import evolve
-from hypothesis import given
-from hypothesis import strategies as st
 
 from sluice.notifier import channels
 from sluice.notifier.events import SnsMessage
 from sluice.notifier.posts import from_message
 from sluice.notifier.run import run
-from sluice.notifier.truncation import truncate
 from sluice.ports import SluiceError
-from tests.unit.test_notifier import NotifierRig, labels
+from sluice_cli.local.api import Answer, serving
+from tests.support.notifier_rig import NotifierRig, alarm, labels
 
 DISCORD = f"discord://{'1' * 18}/{'t' * 64}"
 SLACK = "slack://T1JJ3T3L2/A1BRTD4JD/TIiajkdnlazkcOXrIdevi7FQ"
@@ -174,25 +173,6 @@ def test_one_unbroken_line_is_cut(services, url):
     assert all("x" * 10 in text for text in services.texts if url != SPLUNK)
 
 
-lines = st.text("ab ", min_size=1, max_size=400).filter(str.strip)
-sections = st.lists(st.lists(lines, min_size=1, max_size=3).map("\n".join), min_size=1, max_size=6)
-
-
-@given(st.text("t", max_size=150), sections, st.integers(20, 1500))
-def test_any_notice_fits_any_limit(title, sections, limit):
-    short_title, text = truncate(title, "\n\n".join(sections), lambda a, b: len(a + b) <= limit)
-    assert text
-    assert title.startswith(short_title)
-    assert len(short_title + text) <= limit
-
-
-def test_a_command_is_never_cut_in_half():
-    text = "Heading\n\nGroup\n  Next: sluice dlq retry abc --stack production-eu"
-    for limit in range(20, len(text)):
-        _, shorter = truncate("", text, lambda _, candidate, most=limit: len(candidate) <= most)
-        assert "sluice" not in shorter
-
-
 PAGERS = [
     "pagerduty://r@k",
     SPLUNK,
@@ -225,51 +205,52 @@ def test_an_open_digest_does_not_swallow_the_next(services, url):
     assert len(services.open_alerts) == 2
 
 
-def teller(**settings):
+def notifier_with(**settings):
     ports = evolve(NotifierRig(**settings).ports, send=channels.send)
     return lambda at, title, *rest: run(ports, SnsMessage(str(at), at, title, "", labels(*rest)))
 
 
 @pytest.mark.parametrize("url", PAGERS)
-def test_each_change_of_an_incident_alerts_and_its_end_leaves_nothing_open(services, url):
-    tell, names = teller(urls=url), set()
+def test_each_change_of_an_incident_alerts_and_its_resolution_leaves_nothing_open(services, url):
+    publish, names = notifier_with(urls=url), set()
     changes = [("Slow", "warning"), ("Down", "critical"), ("Slow", "warning"), ("Slow", "critical")]
     for at, (title, severity) in enumerate(changes):
         for reminder in (0, 0.5):
-            tell(at + reminder, title, severity)
+            publish(at + reminder, title, severity)
             names |= services.open_alerts.keys()
-            assert (services.open_titles, len(names)) == ([title], at + 1)
-    tell(9, "Resolved: Slow", "critical", "resolved")
+            assert services.open_titles == [title]
+            assert len(names) == at + 1
+    publish(9, "Resolved: Slow", "critical", "resolved")
     assert services.open_titles == []
 
 
 def test_a_page_is_closed_when_its_incident_ends_as_a_warning(services):
-    tell = teller(page_urls="pagerduty://r@k")
-    tell(1, "Down")
-    tell(2, "Slow", "warning")
+    publish = notifier_with(page_urls="pagerduty://r@k")
+    publish(1, "Down")
+    publish(2, "Slow", "warning")
     assert list(services.open_alerts) == ["test/api"]
-    tell(3, "Resolved: Slow", "warning", "resolved")
+    publish(3, "Resolved: Slow", "warning", "resolved")
     assert services.open_titles == []
 
 
 def test_a_resolution_closes_an_alert_that_could_not_be_replaced(services, monkeypatch):
-    tell = teller(page_urls="opsgenie://key")
-    tell(1, "Growing")
-    tell(2, "Stuck")
+    publish = notifier_with(page_urls="opsgenie://key")
+    publish(1, "Growing")
+    publish(2, "Stuck")
     with monkeypatch.context() as patch:
         patch.setattr(channels.paging, "close_alert", lambda *_: False)
         with pytest.raises(SluiceError):
-            tell(3, "Dead")
+            publish(3, "Dead")
     assert services.open_titles == ["Stuck", "Dead"]
-    tell(4, "Resolved: Dead", "critical", "resolved")
+    publish(4, "Resolved: Dead", "critical", "resolved")
     assert services.open_titles == []
 
 
 @pytest.mark.parametrize("state", ["open", "resolved"])
 def test_a_late_notice_leaves_a_newer_alert_open(services, state):
-    tell = teller(urls="opsgenie://key")
-    tell(2, "Down")
-    tell(1, "Slow", "warning", state)
+    publish = notifier_with(urls="opsgenie://key")
+    publish(2, "Down")
+    publish(1, "Slow", "warning", state)
     assert services.open_titles == ["Down"]
 
 
@@ -284,3 +265,29 @@ def test_one_alert_reaches_every_responder(services, scheme):
     assert channels.send(f"{scheme}://key/@ann/@bob", notice("API down")) is None
     [alert] = services.open_alerts.values()
     assert len(alert["responders"]) == 2
+
+
+@pytest.mark.parametrize(("status", "problem"), [(200, False), (400, True)])
+def test_apprise_reaches_a_channel_and_logs_nothing_of_its_url(status, problem, caplog):
+    post = from_message(alarm("ALARM", "OK"), "test")
+    with serving(lambda _: Answer(status)) as chat:
+        assert bool(channels.send(chat.url.replace("http", "json") + "/hunter2", post)) == problem
+    assert json.loads(chat.calls[0].body)["message"] == post.text
+    assert "does not understand" in channels.send("nonsense://hunter2", post)
+    assert "hunter2" not in caplog.text
+
+
+def test_pagerduty_opens_and_resolves_one_incident(monkeypatch):
+    with serving(lambda _: Answer(202)) as pager:
+        regions = dict.fromkeys(pagerduty.PAGERDUTY_API_LOOKUP, pager.url)
+        monkeypatch.setattr(pagerduty, "PAGERDUTY_API_LOOKUP", regions)
+        for states in (("ALARM", "OK"), ("OK", "ALARM")):
+            assert (
+                channels.send("pagerduty://routing@key", from_message(alarm(*states), "test"))
+                is None
+            )
+    events = [json.loads(call.body) for call in pager.calls]
+    assert [(each["event_action"], each["dedup_key"]) for each in events] == [
+        ("trigger", "test/alarm/dead-letters"),
+        ("resolve", "test/alarm/dead-letters"),
+    ]

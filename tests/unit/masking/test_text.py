@@ -66,7 +66,7 @@ def test_a_configured_secret_is_removed_under_any_two_encoders(outer):
 
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("encoder", ENCODERS)
-def test_an_unknown_token_is_masked_by_its_look(shape, encoder):
+def test_an_unknown_token_is_masked_by_its_format(shape, encoder):
     random = Random(shape + encoder)
     for _ in range(10):
         token = SHAPES[shape](random)
