@@ -67,8 +67,8 @@ class SlowAws(SlowSqs):
                     "Responses": {table: [items[k] for k in map(key, asked["Keys"]) if k in items]}
                 }
             case "Query":
-                shelf = request["ExpressionAttributeValues"][":partition"]["S"]
-                return {"Items": [item for name, item in items.items() if name[0] == shelf]}
+                partition = request["ExpressionAttributeValues"][":partition"]["S"]
+                return {"Items": [item for name, item in items.items() if name[0] == partition]}
             case "PutItem" | "TransactWriteItems":
                 puts = [each["Put"] for each in request.get("TransactItems", [{"Put": request}])]
                 items.update({key(put["Item"]): put["Item"] for put in puts})

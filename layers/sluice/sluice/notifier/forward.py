@@ -1,4 +1,4 @@
-"""Forwards one notice to one channel, at most once if the table can be reached.
+"""Forwards one notice to one channel, unless the table shows that the channel has had it.
 
 A failure of the table never stops a notice, because a duplicate is better than a lost notice.
 """
