@@ -1398,8 +1398,8 @@ Resources:
     Properties:
       AlarmName: !Sub ${AWS::StackName}-inspector-failing
       AlarmDescription: !Sub >-
-        The inspector keeps failing, so new dead letters are not archived, retried or reported.
-        To see the cause, run: aws logs tail ${InspectorLogs} --since 1h
+        The inspector keeps failing, so new dead letters may not be archived, retried or
+        reported. To see the cause, run: aws logs tail ${InspectorLogs} --since 1h
       Namespace: AWS/Lambda
       MetricName: Errors
       Dimensions: [{Name: FunctionName, Value: !Ref Inspector}]
