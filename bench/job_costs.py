@@ -24,7 +24,7 @@ from bench.prices import (
     total,
 )
 from bench.table import print_table
-from sluice.jobs.outcomes import LONGEST_PATIENCE
+from sluice.jobs.outcomes import MAX_DEFERRAL
 from tests.support.job_queue import JobQueue
 from tests.support.processor_rig import ProcessorRig
 from tests.support.template import RESOURCES
@@ -117,7 +117,7 @@ def first_paused_day(jobs: int) -> Usage:
 
 def later_paused_day(jobs: int) -> Usage:
     """From an hour of jobs whose visibility timeouts are at their longest, and evenly spread."""
-    rig, mean_timeout = MeteredRig(paused="true"), LONGEST_PATIENCE * 7 / 8  # Less the jitter.
+    rig, mean_timeout = MeteredRig(paused="true"), MAX_DEFERRAL * 7 / 8  # Less the jitter.
     for job in range(jobs):
         rig.send({"id": job})
         entry = rig.queue.history[-1]

@@ -18,7 +18,7 @@ SLOW = (
     "tests/e2e/test_install.py",
     "tests/e2e/test_api.py",
     "tests/e2e/",
-    "tests/unit/processor/test_outage.py",
+    "tests/unit/processor/test_failures.py",
     "tests/simulation/",
     "tests/integration/",
     "tests/unit/invalidator/test_plan.py",

@@ -12,9 +12,9 @@ from samcli.lib.providers.sam_function_provider import SamFunctionProvider
 from samcli.lib.providers.sam_stack_provider import SamLocalStackProvider
 
 from sluice.aws.dynamodb import DynamoStore
-from sluice.processor import gate
-from sluice.processor.pace import Pace
-from sluice.records import Record
+from sluice.processor.limits.pause import Pause
+from sluice.processor.limits.turns import Limits
+from sluice.processor.state import change_limits
 from sluice_cli.demo import fleet_scene
 from sluice_cli.local import alarm
 from sluice_cli.local.api import Answer, serving
@@ -128,8 +128,8 @@ def test_resume_ends_the_pause_that_status_shows(stack):
         return str(json.loads(succeeds("status", "--json"))["processor"]["holds"])
 
     table = stack.variables_of("Processor")["TABLE_NAME"]
-    record = Record(DynamoStore(stack.session.client("dynamodb"), table), gate.KEY, gate.Shared)
-    record.update(lambda _: gate.Shared(Pace(closed_until=time.time() + 86400)))
+    store = DynamoStore(stack.session.client("dynamodb"), table)
+    change_limits(store, lambda _: Limits(pause=Pause(until=time.time() + 86400)))
     assert "Paused at the API's request" in holds()
     assert json.loads(succeeds("resume", "--json"))["resumed"]
     assert "Paused at the API's request" not in holds()

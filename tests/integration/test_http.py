@@ -12,7 +12,7 @@ import trustme
 
 from sluice.ports import CallFailed
 from sluice.processor import http
-from sluice.processor.ports import NoAnswer, Request
+from sluice.processor.api.exchange import NoAnswer, Request
 from sluice_cli.local.api import Answer, serving
 from sluice_cli.local.emulator import free_port
 

@@ -1,6 +1,5 @@
 import pytest
 
-from sluice.processor.outage import JOBS_TO_STOP_IN_TIME
 from tests.simulation.backlog import DAY, HOUR, Backlog, Troubles
 
 
@@ -8,7 +7,7 @@ from tests.simulation.backlog import DAY, HOUR, Backlog, Troubles
 def test_no_job_is_lost_no_healthy_one_set_aside_and_the_limits_hold(seed, concurrency):
     troubles = Troubles(kill=0.005, failed_call=0.005, pause=3 * HOUR)
     world = Backlog(100, troubles, seed=seed, concurrency=concurrency)
-    world.play(copies=concurrency + 2)
+    world.play(instances=concurrency + 2)
     outcome = world.outcome()
     assert (outcome["delivered"], outcome["set aside"], outcome["lost"]) == (99, 1, 0)
     assert max(call.others_in_flight for call in world.api.calls) < concurrency
@@ -20,7 +19,7 @@ def test_fifo_keeps_each_groups_order(seed):
     world = Backlog(100, Troubles(kill=0.005, pause=HOUR), seed=seed, concurrency=3, fifo=True)
     world.play()
     assert world.outcome()["lost"] == 0
-    assert world.outcome()["healthy set aside"] < JOBS_TO_STOP_IN_TIME
+    assert world.outcome()["healthy set aside"] == 0
     firsts = list(dict.fromkeys(job["id"] for job in world.delivered))
     assert sorted(firsts, key=lambda job: job % 8) == sorted(firsts, key=lambda j: (j % 8, j))
 

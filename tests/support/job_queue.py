@@ -83,7 +83,8 @@ class JobQueue:
 
     def next_visible_at(self):
         if self._is_fifo:
-            return min((each.hidden_until for each in self.messages.values()), default=None)
+            heads = filter(None, map(self._head, self._groups.values()))
+            return min((max(each.hidden_until for each in head) for head in heads), default=None)
         return self._agenda[0][0] if self._agenda else None
 
     def delete(self, receipts):
@@ -112,12 +113,14 @@ class JobQueue:
 
     def _fifo_heads(self):
         """A group gives nothing while one of its messages is in flight."""
-        for group in self._groups.values():
-            while group and group[0].id not in self.messages:
-                group.popleft()
-            head = [each for each in itertools.islice(group, 20) if each.id in self.messages]
+        for head in map(self._head, self._groups.values()):
             if all(each.hidden_until <= self._clock.time() for each in head):
                 yield from head
+
+    def _head(self, group):
+        while group and group[0].id not in self.messages:
+            group.popleft()
+        return [each for each in itertools.islice(group, 20) if each.id in self.messages]
 
     def _hide(self, entry, seconds):
         entry.hidden_until = self._clock.time() + seconds

@@ -12,7 +12,8 @@ from sluice.incidents import Incidents
 from sluice.letters import LABEL, DeadLetters
 from sluice.notices import Admins
 from sluice.ports import Outgoing
-from sluice.processor.ports import Inbox, NoAnswer, Ports
+from sluice.processor.api.exchange import NoAnswer
+from sluice.processor.ports import Inbox, Ports
 from sluice.processor.run import run
 from tests.support import fakes
 from tests.support.job_queue import JobQueue
@@ -96,7 +97,7 @@ class ProcessorRig:
         self.metrics, self.kills = [], 0
         self.around = lambda: undisturbed
         """Makes an interceptor for each invocation."""
-        self._tokens, self._uploads, self._copies = {}, 0, 0
+        self._tokens, self._uploads, self._instances = {}, 0, 0
 
     def ports(self):
         around = self.around()
@@ -105,8 +106,8 @@ class ProcessorRig:
             return Intercepted(fake, around)
 
         return Ports(
-            clock=self.clock,
-            luck=self.random.random,
+            self.clock,
+            self.random.random,
             parameters=self.parameters,
             queue=port(self.queue),
             dead_letters=DeadLetters(port(self.dead_letters), port(self.archive), "processor"),
@@ -151,7 +152,7 @@ class ProcessorRig:
             self.queue.delete([each.receipt for each in batch if each.id not in kept])
         return True
 
-    def play(self, seconds=13 * 86400, copies=None):
+    def play(self, seconds=13 * 86400, instances=None):
         """Run the mapping until the queue is empty, or for this long."""
         stop_at = self.clock.now + seconds
 
@@ -162,12 +163,12 @@ class ProcessorRig:
                 else:
                     due = self.queue.next_visible_at() or 0
                     self.clock.sleep(min(max(due - self.clock.now, 0.2), 20))
-            self._copies -= 1
+            self._instances -= 1
 
-        self._copies = copies or max(self.concurrency, 2)
-        for _ in range(self._copies):
+        self._instances = instances or max(self.concurrency, 2)
+        for _ in range(self._instances):
             self.clock.spawn(self.clock.now, poll)
-        while self._copies:
+        while self._instances:
             self.clock.sleep(1)
 
     @property

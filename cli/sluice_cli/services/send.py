@@ -18,7 +18,7 @@ from sluice.aws.calls import CONFIG
 from sluice.aws.sqs import SqsQueue
 from sluice.masking import masked_text
 from sluice.ports import Outgoing, SluiceError, is_fifo
-from sluice.processor import rows
+from sluice.processor.files import rows
 from sluice.sqs_limits import fits, is_group_id
 from sluice_cli.commands.terminal import counted, err, progress_bar, say
 from sluice_cli.services.stack import Stack

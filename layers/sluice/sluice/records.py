@@ -101,6 +101,18 @@ def retry_on_conflict(
     return compare_and_swap()
 
 
+def fields_of(*values: object) -> dict[str, Any]:
+    """Merges the stored fields of several objects, for a record that keeps them side by side."""
+    return {name: field for each in values for name, field in _converter.unstructure(each).items()}
+
+
+def from_fields(fields: dict[str, Any], kind: type[T]) -> T:
+    try:
+        return _converter.structure(fields, kind)
+    except BaseValidationError as error:
+        raise SluiceError(f"A stored {kind.__name__} is damaged: {error}") from error
+
+
 @frozen
 class Record(Generic[T]):
     """One item. While it has never been written, it reads as `kind()`."""

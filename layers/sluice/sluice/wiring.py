@@ -7,10 +7,9 @@ import os
 import time
 from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import boto3
-from aws_lambda_powertools.utilities.typing import LambdaContext
 from botocore.config import Config
 
 from sluice.aws.calls import CONFIG
@@ -20,6 +19,9 @@ from sluice.aws.ssm import SsmParameters
 from sluice.incidents import Incidents
 from sluice.notices import Admins
 from sluice.ports import SluiceError, Store
+
+if TYPE_CHECKING:
+    from aws_lambda_powertools.utilities.typing import LambdaContext
 
 
 class Wiring:
@@ -66,5 +68,5 @@ class Wiring:
         return Incidents(store or self.store, self.admins, time)
 
 
-def deadline_of(context: LambdaContext) -> float:
+def deadline_of(context: "LambdaContext") -> float:
     return time.time() + context.get_remaining_time_in_millis() / 1000

@@ -107,7 +107,7 @@ def test_a_target_that_is_gone_is_reported_and_keeps_its_letters():
 def test_the_processors_job_keeps_its_key_body_and_attributes_over_every_retry(
     body, attributes, fifo
 ):
-    processor = ProcessorRig(fifo=fifo, max_attempts="1")
+    processor = ProcessorRig(fifo=fifo, max_attempts="1", outage_statuses="none")
     processor.api.answer = lambda call: 503
     rig = InspectorRig(processor=processor, retry_delay="0s")
     processor.send(body, attributes=attributes, group="a" if fifo else None)

@@ -1,6 +1,6 @@
 import pytest
 
-from sluice.processor.ports import NoAnswer
+from sluice.processor.api.exchange import NoAnswer
 from tests.support.inspector_rig import InspectorRig
 from tests.support.processor_rig import ProcessorRig
 from tests.support.samples import function_arn, queue_arn

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sluice import Response
-from sluice.processor.answers import judge
+from sluice.processor.api.answers import judge
 from tests.support.processor_rig import URL, ProcessorRig
 from tests.support.timeline import START
 
@@ -191,12 +191,13 @@ def test_a_job_that_mentions_a_throttle_can_be_throttled():
 
 @pytest.mark.parametrize(("status", "fifo"), [(400, True), (400, False), (403, False)])
 def test_an_error_that_only_sounds_like_a_throttle_ends_as_a_letter_with_its_cause(status, fifo):
-    rig = ProcessorRig(fifo=fifo, max_attempts="2")
+    rig = ProcessorRig(fifo=fifo, max_attempts="2", skip_after="30m")
     rig.api.answer = lambda call: 200 if call.data else answer(status, "Seat throttled")
     rig.send(0, 1, 2, group="a" if fifo else None)
     rig.play(3600)
     assert sorted(rig.delivered) == [1, 2]
-    assert [cause["detail"] for cause in rig.causes] == [f"HTTP {status}: Seat throttled"]
+    [cause] = rig.causes
+    assert cause["detail"].endswith(f"HTTP {status}: Seat throttled")
 
 
 def test_several_errors_that_only_sound_like_throttles_are_no_outage():
@@ -217,8 +218,8 @@ def test_several_errors_that_only_sound_like_throttles_are_no_outage():
     ],
     ids=lambda each: each.status,
 )
-def test_only_a_429_can_hold_a_fifo_group_for_much_over_a_day(response):
-    rig = ProcessorRig(fifo=True, max_attempts="2")
+def test_only_a_429_can_hold_a_fifo_group_beyond_skip_after(response):
+    rig = ProcessorRig(fifo=True, skip_after="25h")
     rig.api.answer = lambda call: 200 if call.data else response
     rig.send(0, 1, 2, group="a")
     rig.play(DAY)

@@ -82,7 +82,7 @@ def test_secrets_that_are_echoed_reach_no_letter_notice_or_log(in_own_logic, cap
     )
     rig.deliver = leak if in_own_logic else rig.deliver
     rig.api.answer = lambda call: Response(403, body=f"{call.url} {call.headers}".encode())
-    rig.send(*range(10))
+    rig.send(*range(20))
     rig.play(600)
     seen = str(
         [rig.causes, rig.topic.published, rig.store.items, [vars(r) for r in caplog.records]]
@@ -110,10 +110,12 @@ def shown(rig, caplog):
 )
 def test_an_echoed_secret_is_recognised_however_it_is_escaped(settings, echo, caplog):
     rig = ProcessorRig(**settings)
-    rig.api.answer = lambda call: Response(403, body=f"Refused {echo} here".encode())
+    rig.api.answer = lambda call: Response(
+        403 if call.data else 400, body=f"Refused {echo} here".encode()
+    )
     rig.send(*range(10))
     rig.play(600)
-    assert rig.causes[0]["detail"] == "HTTP 403: Refused [secret] here"
+    assert rig.causes[0]["detail"] == "HTTP 400: Refused [secret] here"
     assert "Refused [secret] here" in str(rig.topic.published)
     assert "plum" not in shown(rig, caplog) + str(rig.store.items)
 

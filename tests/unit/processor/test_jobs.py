@@ -7,7 +7,7 @@ import pytest
 from sluice import GiveUp, Response, Retry
 from sluice.letters import LABEL
 from sluice.ports import Attribute, CallFailed
-from sluice.processor.ports import NoAnswer
+from sluice.processor.api.exchange import NoAnswer
 from sluice.sqs_limits import MAX_BYTES
 from tests.support.inspector_rig import InspectorRig
 from tests.support.processor_rig import URL, ProcessorRig
@@ -59,10 +59,10 @@ def test_a_job_nested_near_the_parsers_limit_blocks_nothing(key):
 
 @pytest.mark.parametrize("answer", [401, 408, 409, 425, 500, 503, TIMED_OUT, REFUSED])
 def test_a_transient_failure_is_retried_with_growing_delays_and_then_set_aside(answer):
-    rig = played(1, answers=[answer] * 9, max_attempts="4", retry_delay="100s")
+    rig = played(1, answers=[answer] * 9, max_attempts="4", retry_delay="20s")
     times = [call.at for call in rig.api.calls]
     for doublings in range(3):
-        assert 50 <= (times[doublings + 1] - times[doublings]) / 2**doublings <= 102
+        assert 10 <= (times[doublings + 1] - times[doublings]) / 2**doublings <= 22
     [cause] = rig.causes
     assert (cause["transient"], cause["attempts"], len(times)) == (True, 4, 4)
 
@@ -77,7 +77,7 @@ def test_any_other_status_is_set_aside_at_once(status):
 
 
 def test_retry_statuses_replaces_the_defaults():
-    rig = played(1, 2, answers=[404, 500], retry_statuses="404")
+    rig = played(1, 2, answers=[400, 500], retry_statuses="400", outage_statuses="none")
     assert (rig.delivered, [cause["status"] for cause in rig.causes]) == ([1], [500])
 
 
@@ -209,7 +209,7 @@ def test_fifo_stops_a_group_at_its_first_failure_and_no_other():
 
 
 def test_fifo_moves_on_from_a_job_that_always_fails_and_charges_no_other():
-    rig = ProcessorRig(fifo=True, max_attempts="3")
+    rig = ProcessorRig(fifo=True, max_attempts="3", outage_statuses="502-504")
     rig.api.answer = lambda call: 500 if call.data == 1 else 200
     rig.send("1", "2", group="a")
     rig.play()

@@ -4,7 +4,7 @@ import json
 import pytest
 
 from sluice.ports import CallFailed
-from sluice.processor import rows
+from sluice.processor.files import rows
 from sluice.processor.ports import Inbox
 from tests.support.processor_rig import ProcessorRig
 from tests.support.samples import BUCKET, TEST_EVENT, s3_event

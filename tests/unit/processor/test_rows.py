@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sluice.processor import rows
+from sluice.processor.files import rows
 
 CLEAN = [{"sku": "007", "name": "Zoë, Jr."}, {"sku": "8", "name": "x"}]
 

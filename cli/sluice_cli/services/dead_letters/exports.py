@@ -14,7 +14,7 @@ from sluice.inspector.outgoing import Edit
 from sluice.inspector.state import ORIGINAL_LABEL, Entry, Group
 from sluice.letters import LABEL, attributes_as_json, attributes_from_json
 from sluice.ports import SluiceError
-from sluice.processor import rows
+from sluice.processor.files import rows
 from sluice.sqs_limits import MAX_BYTES, fits
 from sluice_cli.commands.terminal import progress_bar
 from sluice_cli.services.dead_letters.service import DeadLetterService

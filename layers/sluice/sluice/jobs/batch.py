@@ -11,7 +11,10 @@ Handle = Callable[[Message], float | None]
 
 
 def work_through(messages: Iterable[Message], handle: Handle, *, is_fifo: bool) -> dict[str, float]:
-    """When each unfinished message is due, by id. On FIFO the rest of its group stays with it."""
+    """Returns when each unfinished message is due, by its id.
+
+    On a FIFO queue, the later messages of an unfinished message's group are not started.
+    """
     due: dict[str, float] = {}
     stopped: dict[str | None, float] = {}
     for message in messages:

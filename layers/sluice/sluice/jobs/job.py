@@ -12,7 +12,7 @@ from sluice.ports import Upload
 Body = bytes | Iterable[bytes]
 
 ANY_JOB = "any job"
-"""The likeness of every failure that need not be the job's own doing."""
+"""The failure signature of an endpoint failure: one that any job could have met."""
 
 
 @frozen
@@ -41,7 +41,8 @@ class Failure(Exception):
         super().__init__(reason)
         self.reason, self.code, self.status = str(reason), code, status
         self.likeness = likeness
-        """Many jobs that fail alike point to the API. Empty: it says nothing about the API."""
+        """The failure signature. It is ANY_JOB for an endpoint failure, and other text for a
+        rejection by the API. It is empty if the failure says nothing about the API."""
         self.after = 0.0
 
 

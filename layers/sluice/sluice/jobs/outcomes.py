@@ -1,106 +1,83 @@
-"""What becomes of a job that is not done: how long it stays away, and when it is given up."""
+"""What becomes of a job that is not done: how long it waits, and when it is dead-lettered."""
 
 from collections.abc import Coroutine, Generator, Iterable
 
-from attrs import evolve, frozen
+from attrs import frozen
 
 from sluice.jobs.job import Failure, GiveUp, Retry
 from sluice.letters import Cause
 from sluice.masking import shortened, without_credentials
-from sluice.ports import Message
-from sluice.records import stored
+from sluice.ports import Conflict, Message
 
-LOOK_AGAIN_IN = 10.0
+RECHECK_IN = 10.0
 MAX_EXCERPT = 400
-MAX_RESTARTS = 10
 LONGEST_BACKOFF = 3600.0
-LONGEST_PATIENCE = 1800.0
+MAX_DEFERRAL = 1800.0
 MAX_VISIBILITY_TIMEOUT = 11 * 3600  # SQS refuses more than 12 hours, counted from the receive.
 
-# The queue keeps 14 days and allows 1,000 receives. What expires skips the dead-letter queue.
+# The queue keeps 14 days and allows 1,000 receives. An expired message is simply deleted.
 WARN_AT_AGE = 7 * 86400
 MAX_AGE = 12 * 86400
 MAX_RECEIVES = 990
 REPLAYED_AGE = 30 * 86400
 
 
-class Wait(BaseException):
-    """Not now, and through no fault of the job. A user's `except Exception` lets it pass."""
-
-    def __init__(self, reason: str, seconds: float = 0.0) -> None:
-        super().__init__(reason)
-        self.reason, self.seconds = reason, seconds
-
-
-class OutOfTime(Wait):
-    was_under_way = False
-    """It had made calls, and must start again from the top."""
-
-
-class Throttled(Wait):
-    """The API asked this job to wait."""
-
-    def __init__(self, reason: str, seconds: float, cause: str) -> None:
-        super().__init__(reason, seconds)
-        self.cause = cause
-
-
-class Fault(Wait):
-    """Sluice's own table, queue or bucket let it down."""
-
-    def __init__(self, error: BaseException, seconds: float = 0.0) -> None:
-        super().__init__(str(error), max(seconds, LOOK_AGAIN_IN))
-
-
-@stored("job-attempts")
 @frozen
-class Tries:
-    attempts: int = 0
-    first_failed_at: float | None = None
-    restarts: int = 0
-    throttles: int = 0
-    """How often the job has gone back to the queue because the API throttled it."""
-    first_throttled_at: float = 0.0
-    throttled_at: float = 0.0
-    retry_at: float = 0.0
-    """When the wait for the latest throttle ends."""
-    throttled_with: str = ""
-    """That throttle's answer, for the letter if the job expires."""
+class Wait:
+    """The job cannot run now, through no fault of its own. It spends no attempt."""
+
+    reason: str
+    seconds: float = 0.0
 
 
-def after_throttle(tries: Tries, throttled: Throttled, now: float) -> Tries:
-    return evolve(
-        tries,
-        throttles=tries.throttles + 1,
-        first_throttled_at=tries.first_throttled_at or now,
-        throttled_at=now,
-        retry_at=now + throttled.seconds,
-        throttled_with=throttled.cause,
-    )
+@frozen
+class OutOfTime(Wait):
+    had_answers: bool = False
+    """True if the job had made calls, which it must now make again."""
+
+
+@frozen
+class Throttled(Wait):
+    """The API asked the job to wait."""
+
+    cause: str = ""
+    is_per_job: bool = False
+    """True if the limit seems to apply to this job alone."""
+
+
+@frozen
+class Fault(Wait):
+    """Sluice could not use its own table, queue or bucket."""
+
+
+def wait_after(error: Exception, seconds: float = 0.0) -> Wait:
+    if isinstance(error, Conflict):
+        return Wait("Too many instances are competing", seconds)
+    return Fault(str(error), max(seconds, RECHECK_IN))
 
 
 def backoff(first: float, doublings: int, jitter: float) -> float:
-    """`jitter`, from 0 to 1, spreads jobs that failed together."""
+    """`jitter` is a random number from 0 to 1. It spreads out jobs that failed together."""
     return min(first * 2.0 ** min(doublings, 30), LONGEST_BACKOFF) * (0.5 + jitter / 2)
 
 
 def retry_in(
     failure: Failure, attempts: int, most: int, first: float, jitter: float
 ) -> float | None:
-    """None: the job is given up."""
+    """Returns the seconds until the next attempt, or None if there will be no other."""
     if not failure.is_transient or attempts >= most:
         return None
     return max(failure.after, backoff(first, attempts - 1, jitter))
 
 
 def deferral(wait: Wait, receives: int, jitter: float) -> float:
-    """Each one spends a receive, so they lengthen: 700 receives outlast MAX_AGE."""
-    patience = min(receives**2 / 2, LONGEST_PATIENCE) * (1 - jitter / 4)
-    return max(patience, min(wait.seconds * (1 + jitter / 4), 2 * LONGEST_PATIENCE))
+    """Each wait spends a receive, so waits grow longer. About 700 of them outlast MAX_AGE."""
+    least = min(receives**2 / 2, MAX_DEFERRAL) * (1 - jitter / 4)
+    return max(least, min(wait.seconds * (1 + jitter / 4), 2 * MAX_DEFERRAL))
 
 
 def age(message: Message, now: float) -> float:
-    """One that is far older than any queue allows comes from a saved event, and cannot expire."""
+    """A message that is far older than any queue allows is a saved sample, which never expires."""
     return now - message.sent_at if now - message.sent_at < REPLAYED_AGE else 0.0
 
 
@@ -112,9 +89,9 @@ def expiry(message: Message, now: float) -> Failure | None:
     return None
 
 
-def too_long() -> Failure:
-    reason = f"At this rate, its calls did not fit in one invocation in {MAX_RESTARTS} tries."
-    return GiveUp(reason, code="too-long")
+def failure_from(error: BaseException, secrets: Iterable[str] = ()) -> Failure:
+    """For an exception from the user's function that is neither Retry nor GiveUp."""
+    return Retry(excerpt(f"{type(error).__name__}: {error}", secrets), code="error")
 
 
 def unknown_outcome(reason: str, code: str, likeness: str = "") -> Failure:
@@ -129,13 +106,13 @@ def excerpt(text: str, secrets: Iterable[str] = ()) -> str:
 
 
 def check_it_ran(result: object) -> None:
-    """Otherwise a job would count as done though none of its function had run."""
+    """An async function or a generator returns without running, and the job would count as done."""
     if isinstance(result, Coroutine | Generator):
         result.close()
         raise TypeError("The job's function must not be async, or a generator.")
 
 
 def cause_of(failure: Failure, attempts: int) -> Cause:
-    # A function that raised may have made paid calls first, and waiting does not mend a bug.
+    # A function that raised may have made paid calls first, and waiting does not fix a bug.
     is_transient = failure.is_transient and failure.code != "error"
     return Cause(failure.code, failure.reason, is_transient, attempts, failure.status)

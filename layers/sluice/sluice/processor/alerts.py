@@ -1,75 +1,117 @@
-"""What the admins hear from the processor."""
+"""The processor's notices."""
 
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
+from attrs import evolve
+
+from sluice.incidents import Incidents
+from sluice.jobs.job import Failure
 from sluice.jobs.outcomes import MAX_AGE, MAX_EXCERPT, WARN_AT_AGE, age
 from sluice.masking import masked_text
 from sluice.notices import Notice
-from sluice.ports import Message
-from sluice.processor.gate import Gate, Shared
-from sluice.processor.ports import Ports
-
-LONGEST_QUIET_THROTTLING = 3600.0
-
-
-def tell_of_the_api(ports: Ports, gate: Gate, shared: Shared) -> None:
-    if notice := _trouble(shared, ports.parameters.prefix, ports.clock.time()):
-        gate.note_told(True)
-        ports.incidents.report("api", notice)
-    elif (
-        shared.was_told and _is_well(shared, ports.clock.time()) and ports.incidents.resolve("api")
-    ):
-        gate.note_told(False)
+from sluice.ports import Clock, Message
+from sluice.processor.files.content import DENIED
+from sluice.processor.limits import circuit_breaker, pause, turns
+from sluice.processor.limits.circuit_breaker import CircuitBreaker
+from sluice.processor.limits.limiter import Limiter
+from sluice.processor.limits.turns import Limits
+from sluice.processor.rejections import REJECTIONS_TO_WARN
+from sluice.processor.state import API_INCIDENT
+from sluice.processor.status import how_it_ended
 
 
-def tell_of_old_jobs(ports: Ports, messages: Iterable[Message]) -> None:
-    if any(age(message, ports.clock.time()) >= WARN_AT_AGE for message in messages):
-        text = (
-            f"A queue keeps a message for 14 days, so at {MAX_AGE // 86400} days each job is moved "
-            f"to the dead-letter queue. Check `paused` and `rate` under {ports.parameters.prefix}, "
-            "and that the API is up."
-        )
-        title = f"Jobs have waited {WARN_AT_AGE // 86400} days"
-        ports.incidents.report("old-jobs", Notice(title, text, "warning"))
+class Alerts:
+    """Collects warnings during a batch, and sends them after it, when no job can be delayed."""
 
+    def __init__(self, incidents: Incidents, clock: Clock, prefix: str, *, is_fifo: bool) -> None:
+        self._incidents, self._clock, self._prefix = incidents, clock, prefix
+        self._is_fifo = is_fifo
+        self._warnings: dict[str, Notice] = {}
 
-def tell_of_changed_record(ports: Ports, key: str) -> None:
-    if key:
-        text = (
+    def report_on_api(self, limiter: Limiter) -> None:
+        limits, now = limiter.limits, self._clock.time()
+        if notice := self._outage(limits.breaker) or self._throttling(limits.pause, now):
+            limiter.change(lambda old, _: evolve(old, may_have_incident=True))
+            self._incidents.report(API_INCIDENT, notice)
+        elif (
+            limits.may_have_incident
+            and turns.is_healthy(limits, now)
+            and self._incidents.resolve(API_INCIDENT, how_it_ended(limits, now))
+        ):
+            limiter.change(lambda old, _: evolve(old, may_have_incident=False))
+
+    def note_failure(self, failure: Failure, limits: Limits) -> None:
+        shown = masked_text(failure.reason, MAX_EXCERPT)
+        if failure.code == DENIED:
+            self._warnings["inbox"] = Notice(
+                "S3 does not let the processor read an upload",
+                f"{shown}\n\nThe job is retried, and dead-lettered after `max_attempts`. Check the "
+                "bucket's policy, and that its KMS key, if it has one, is in KmsKeyArns. Then "
+                "retry any letters with `sluice dlq retry`.",
+                "warning",
+            )
+        elif limits.rejections.in_a_row >= REJECTIONS_TO_WARN:
+            self._warnings["rejections"] = Notice(
+                f"The API has rejected {REJECTIONS_TO_WARN} jobs in a row",
+                f"The latest answer: {shown}\n\nEach rejected job becomes a dead letter, and "
+                "deliveries go on. If this answer should stop deliveries, add its status to "
+                f"`outage_statuses` under {self._prefix}. To stop them now, set `paused` to true.",
+                "warning",
+            )
+
+    def note_changed_record(self, key: str) -> None:
+        self._warnings["changed-records"] = Notice(
+            "Changed records are being dropped as repeats",
             f"A record with the key {masked_text(key, 100)} came again with other content. Its key "
             "had been delivered, so it was dropped as a repeat. The metric ChangedNotSent counts "
             "such records, and the processor's log names each one.\n\n"
-            f"To send them, set `send_changed` to true under {ports.parameters.prefix}, and send "
-            "the records again."
+            f"To send them, set `send_changed` to true under {self._prefix}, and send the records "
+            "again.",
+            "warning",
         )
-        title = "Changed records are being dropped as repeats"
-        ports.incidents.report("changed-records", Notice(title, text, "warning"))
 
+    def send_warnings(self, messages: Iterable[Message]) -> None:
+        if any(age(message, self._clock.time()) >= WARN_AT_AGE for message in messages):
+            self._warnings["old-jobs"] = Notice(
+                f"Jobs have waited {WARN_AT_AGE // 86400} days",
+                f"A queue keeps a message for 14 days, so at {MAX_AGE // 86400} days each job is "
+                f"moved to the dead-letter queue. Check `paused` and `rate` under {self._prefix}, "
+                "and that the API is up.",
+                "warning",
+            )
+        for key, notice in self._warnings.items():
+            self._incidents.report(key, notice)
 
-def _trouble(shared: Shared, prefix: str, now: float) -> Notice | None:
-    health, pace = shared.health, shared.pace
-    if health.is_down and health.probes:  # A stop that the first probe ends is not worth an email.
-        return Notice(
-            "Deliveries have stopped, because every job fails",
-            f"The latest failure: {health.masked_cause}\n\n"
-            "Jobs stay queued, with their attempts. One is tried every few minutes, and the rest "
-            f"follow once it succeeds. If the API is up, check `url` and `auth` under {prefix}.",
+    def _outage(self, breaker: CircuitBreaker) -> Notice | None:
+        if not circuit_breaker.is_outage(breaker):
+            return None
+        text = (
+            f"The latest failure: {masked_text(breaker.cause, MAX_EXCERPT)}\n\n"
+            "The circuit breaker is open. Jobs stay queued, and spend no attempts. Sluice sends "
+            "one job every few minutes as a probe, and the rest follow once a probe succeeds. If "
+            f"the API is up, check `url` and `auth` under {self._prefix}."
         )
-    if max(now, pace.closed_until) - (pace.throttled_since or now) >= LONGEST_QUIET_THROTTLING:
-        until = datetime.fromtimestamp(pace.closed_until, UTC)
-        answer = pace.cause and f"The latest answer: {masked_text(pace.cause, MAX_EXCERPT)}\n\n"
+        if self._is_fifo and (job := circuit_breaker.only_failing_job(breaker)):
+            text += (
+                f"\n\nOnly the job {masked_text(job, 100)} is being tried, because it is first in "
+                "its message group. If that job is the problem, `sluice skip` dead-letters it, and "
+                "the jobs behind it go on. Otherwise it is dead-lettered after `skip_after`."
+            )
+        return Notice("Deliveries have stopped, because every job fails", text)
+
+    def _throttling(self, current: pause.Pause, now: float) -> Notice | None:
+        if not pause.is_long(current, now):
+            return None
+        until = datetime.fromtimestamp(current.until, UTC)
+        answer = (
+            current.cause and f"The latest answer: {masked_text(current.cause, MAX_EXCERPT)}\n\n"
+        )
         return Notice(
             "The API is throttling every call",
             f"{answer}"
-            f"It asks for a pause, so the next call is at {until:%Y-%m-%d %H:%M} UTC or later. "
-            f"Jobs stay queued. Check the quota with its owner, and `rate` under {prefix}. "
-            "If the quota has been raised, `sluice resume` ends the pause.",
+            f"The API asks for a pause, so the next call is at {until:%Y-%m-%d %H:%M} UTC or "
+            "later. Jobs stay queued. Check the quota with the API's owner, and `rate` under "
+            f"{self._prefix}. If the quota has been raised, `sluice resume` ends the pause.",
             "warning",
         )
-    return None
-
-
-def _is_well(shared: Shared, now: float) -> bool:
-    is_open = shared.pace.throttled_since is None and shared.pace.closed_until <= now
-    return is_open and not shared.health.is_down

@@ -11,10 +11,19 @@ from sluice.jobs.job import GiveUp, Job
 from sluice.jobs.keys import chosen_key, digest
 from sluice.letters import LABEL, ROW, first_id
 from sluice.ports import Message, SluiceError, Upload
-from sluice.processor.ports import Inbox
 from sluice.uploads import ObjectEvent, Unreadable, claims_to_be_event, read_events
 
 JSON = {"Content-Type": "application/json"}
+
+
+@frozen
+class Inbox:
+    prefix: str = ""
+    suffix: str = ""
+
+    def takes(self, key: str) -> bool:
+        is_folder = key.endswith("/")  # The console's "Create folder" uploads such a key.
+        return key.startswith(self.prefix) and key.endswith(self.suffix) and not is_folder
 
 
 @records.stored("row-origin")
@@ -37,11 +46,11 @@ class Task:
     event: ObjectEvent | None = None
     """Set while the job's content is still in the bucket."""
     source: str = ""
-    """Set if `idempotency_key` chose the job's key: the key of its own message or row."""
+    """If `idempotency_key` chose the job's key, this is the key of its message or row."""
 
 
 def tasks_in(message: Message, inbox: Inbox) -> list[Task]:
-    """Empty for what is no job: S3's test event, a removal, an upload outside the inbox."""
+    """S3's test event, a removal and an upload outside the inbox hold no job."""
     attributes = {n: a.value for n, a in message.attributes.items() if n not in (LABEL, ROW)}
     try:
         data = parse(message.body)
@@ -63,7 +72,7 @@ def tasks_in(message: Message, inbox: Inbox) -> list[Task]:
 
 
 def keyed(task: Task, expression: str) -> Task:
-    """An upload has an identity of its own."""
+    """Applies `idempotency_key`. An upload keeps the key from its bucket, key and version."""
     if task.event or not expression:
         return task
     return Task(evolve(task.job, key=chosen_key(expression, task.job.data)), source=task.job.key)
@@ -99,5 +108,5 @@ def _origin(message: Message) -> RowOrigin:
 
 
 def _identity(event: ObjectEvent) -> str:
-    """The same by whichever route the event came."""
+    """An upload has the same identity whether S3, SNS or EventBridge sent its event."""
     return digest([event.bucket, event.key, event.version or [event.sequencer, event.etag]])

@@ -2,28 +2,15 @@
 
 import hashlib
 
-from attrs import frozen
-
 from sluice.jobs.job import Job
 from sluice.jobs.keys import digest
-from sluice.records import stored
+from sluice.processor.state import Revision
 
 MOST_SOURCES = 20
 
 
-@stored("record-revision")
-@frozen
-class Revision:
-    """What was last delivered under a chosen key. It is empty if that is not known."""
-
-    content: str = ""
-    sent_as: str = ""
-    sources: tuple[str, ...] = ()
-    """The latest messages or rows that were delivered, so that a late repeat undoes no change."""
-
-
 def content_of(job: Job) -> str:
-    """The spacing of JSON and the order of its fields are no change."""
+    """The digest ignores the spacing of JSON and the order of its fields."""
     try:
         return digest(job.data)
     except RecursionError:
@@ -37,8 +24,8 @@ def is_change(latest: Revision, content: str, source: str) -> bool:
 def key_for_change(key: str, latest: Revision, content: str) -> str:
     """An API refuses a key that comes with another body, and drops one that it has seen.
 
-    So it depends on the delivery before it too, as a record can change and change back. That
-    delivery's key is not enough, because the plain key is used again once it has been forgotten.
+    A record can change and change back, so the new key also depends on the delivery before it.
+    That includes its source, because the plain key is used again once it has been forgotten.
     """
     return f"{key}.{digest([latest.sent_as, latest.sources[-1:], content])[:16]}"
 

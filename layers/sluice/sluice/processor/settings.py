@@ -1,10 +1,11 @@
 import codecs
+import hashlib
 import re
 
-from attrs import frozen
+from attrs import astuple, frozen
 
 from sluice.jobs.keys import EXPRESSION
-from sluice.processor import credentials
+from sluice.processor.api import credentials
 from sluice.settings import (
     RATE,
     SWITCH,
@@ -71,41 +72,60 @@ ENCODING = Reader(_encoding, "an encoding, such as utf-8, windows-1252 or utf-16
 @frozen(kw_only=True)
 class Settings:
     url: str = setting(URL, description="Where jobs are posted")
-    rate: float = setting(RATE, description="Calls, and their period")
-    """Calls a second."""
+    rate: float = setting(RATE, description="The most calls to the API, such as 60/min")
+    """In calls a second."""
     burst: int = setting(
-        whole_number(1, 10_000), "1", description="Calls that may go at once after a lull"
+        whole_number(1, 10_000), "1", description="Calls that may go at once after a quiet time"
     )
+    # The function runs for five minutes.
     timeout: float = setting(
-        duration("100ms", "4m"), "30s", description="For the whole of one call"
-    )  # The function runs for five minutes.
+        duration("100ms", "4m"), "30s", description="The longest that one call may take"
+    )
     max_attempts: int = setting(
-        whole_number(1, 100), "8", description="Before a job is dead-lettered"
+        whole_number(1, 100), "8", description="Attempts before a failing job is dead-lettered"
     )
     retry_delay: float = setting(
-        duration("0s", "1h"), "10s", description="Before the second attempt; it then doubles"
+        duration("0s", "1h"), "10s", description="The wait before a first retry. Later ones double."
     )
     retry_statuses: frozenset[int] = setting(
-        STATUSES, "401, 408, 409, 425, 5xx", description="Answers that are worth another attempt"
+        STATUSES, "401, 408, 409, 425, 5xx", description="Statuses after which a job is retried"
+    )
+    outage_statuses: frozenset[int] = setting(
+        STATUSES,
+        "3xx, 401-403, 407, 408, 5xx",
+        description="Statuses that can open the circuit breaker",
+    )
+    skip_after: float = setting(
+        duration("1s", "12d"),
+        "7d",
+        description="How long one failing job may hold a FIFO group, if no other job can be tried",
     )
     retry_on_timeout: bool = setting(
-        SWITCH, "true", description="Whether to repeat a call that may have arrived"
+        SWITCH, "true", description="Whether to repeat a call that may have reached the API"
     )
     payload: str = setting(
-        one_of("bytes", "reference", "rows"), "bytes", description="What an upload sends"
+        one_of("bytes", "reference", "rows"),
+        "bytes",
+        description="Whether an upload is sent as its bytes, as a reference, or row by row",
     )
     delimiter: str | None = setting(
-        DELIMITER, "auto", description="Between the columns of a CSV file"
+        DELIMITER, "auto", description="What separates the columns of a CSV file"
     )
-    encoding: str = setting(ENCODING, "utf-8", description="Of a file of rows")
+    encoding: str = setting(ENCODING, "utf-8", description="The text encoding of a file of rows")
     idempotency_key: str = setting(
-        EXPRESSION, "", description="What identifies a JSON job or a row"
+        EXPRESSION, "", description="The column or field that identifies a row or a JSON job"
     )
     send_changed: bool = setting(
-        SWITCH, "false", description="Whether a known key with new content is sent"
+        SWITCH, "false", description="Whether to send a delivered record again if it has changed"
     )
-    headers: credentials.Headers = setting(HEADERS, "", description="Sent with every call")
+    headers: credentials.Headers = setting(HEADERS, "", description="Headers for every call")
     auth: credentials.Fixed | credentials.OAuth2 | None = setting(
         AUTH, "", description="The API's credentials"
     )
-    paused: bool = setting(SWITCH, "false", description="Jobs stay queued")
+    paused: bool = setting(SWITCH, "false", description="Stops deliveries. Jobs stay queued.")
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes with the URL or the credentials. It is too short to help in guessing them."""
+        values = self.url, self.headers, self.auth and astuple(self.auth)
+        return hashlib.sha256(repr(values).encode()).hexdigest()[:4]

@@ -11,19 +11,18 @@ before it has started:
 import logging
 import traceback
 from collections.abc import Callable
-from contextlib import suppress
 from threading import Event
 
 from attrs import field, frozen, validators
 
-from sluice.cleanup import cleaning_up
 from sluice.documents import as_json
 from sluice.jobs import outcomes
-from sluice.jobs.job import Failure, GiveUp, Job, Retry
+from sluice.jobs.idempotency import NotRun, run_once
+from sluice.jobs.job import Failure, GiveUp, Job
 from sluice.jobs.keys import chosen_key
 from sluice.letters import LABEL, first_id
 from sluice.masking import masked_error, masked_lines, masked_text
-from sluice.ports import CallFailed, Claims, Message
+from sluice.ports import CallFailed, Message
 from sluice.settings import seconds as seconds_in
 from sluice.worker.heartbeat import Heartbeat
 from sluice.worker.ports import Ports
@@ -108,18 +107,23 @@ def _handle(
     stop: Event,
 ) -> None:
     try:
-        try:
-            if ports.dead_letters and message.receives > policy.max_attempts + SPARE_RECEIVES:
-                raise GiveUp("No worker has seen it to an end. It may kill them.", code="crashed")
-            if not _once(ports, function, _job(message, policy), heartbeat, stop):
-                heartbeat.undo_start(message)
-                return
-            seconds = None
-        except Failure as failure:
-            seconds = _after_failure(ports, policy, message, failure)
+        if ports.dead_letters and message.receives > policy.max_attempts + SPARE_RECEIVES:
+            raise GiveUp(
+                "No worker has finished this job. It may be crashing them.", code="crashed"
+            )
+        result = _once(ports, function, _job(message, policy), heartbeat, stop)
+    except Failure as failure:
+        result = failure
+    if result is NotRun.IN_PROGRESS:
+        heartbeat.undo_start(message)
+        return
+    try:
+        seconds = (
+            _after_failure(ports, policy, message, result) if isinstance(result, Failure) else None
+        )
     except CallFailed as error:
         log.warning("%s stays queued. %s", message.id, masked_error(error))
-        seconds = outcomes.deferral(outcomes.Fault(error), message.receives, ports.jitter())
+        seconds = outcomes.deferral(outcomes.wait_after(error), message.receives, ports.jitter())
     heartbeat.finish(message, None if seconds is None else ports.clock.time() + seconds)
 
 
@@ -134,46 +138,39 @@ def _job(message: Message, policy: Policy) -> Job:
     )
 
 
-def _once(ports: Ports, function: Function, job: Job, heartbeat: Heartbeat, stop: Event) -> bool:
-    """False: it was asked to stop while it waited to claim the job."""
-    if not (claims := ports.claims):
-        _call(function, job)
-        return True
+def _once(
+    ports: Ports, function: Function, job: Job, heartbeat: Heartbeat, stop: Event
+) -> NotRun | Failure | None:
+    """Returns IN_PROGRESS only if the worker is asked to stop while it waits for the claim."""
+    if not ports.claims:
+        return _call(function, job)
     key = f"{ports.queue.url.rpartition('/')[2]}/{job.key}"  # Queues may share a table.
-    # It waits here, as going back to the queue again and again would spend its receives.
-    while (claim := _claim(claims, key, ports.visibility)) not in ("yours", "done"):
-        if stop.wait(CLAIM_POLL_SECONDS):
-            return False
-    if claim == "done":
-        return True
-    try:
+
+    def call() -> Failure | None:
         with heartbeat.extending_claim(key):
-            _call(function, job)
-    except Failure as failure:
-        with cleaning_up(failure, "give up a job's claim"):  # It lapses by itself.
-            claims.abandon(key)
-        raise
-    with suppress(CallFailed):  # The work is done, and keeping the message would repeat it.
-        claims.finish(key)
-    return True
+            return _call(function, job)
+
+    # The job waits here, because each return to the queue would spend one of its receives.
+    while True:
+        try:
+            result = run_once(ports.claims, key, ports.visibility, call)
+            if result is not NotRun.IN_PROGRESS:
+                return result
+        except CallFailed as error:
+            log.warning("The job waits for the idempotency table. %s", masked_error(error))
+        if stop.wait(CLAIM_POLL_SECONDS):
+            return NotRun.IN_PROGRESS
 
 
-def _claim(claims: Claims, key: str, seconds: int) -> str:
-    try:
-        return claims.claim(key, seconds)
-    except CallFailed as error:
-        log.warning("The job waits for the idempotency table. %s", masked_error(error))
-        return "unknown"
-
-
-def _call(function: Function, job: Job) -> None:
+def _call(function: Function, job: Job) -> Failure | None:
     try:
         outcomes.check_it_ran(function(job))
-    except Failure:
-        raise
+    except Failure as failure:
+        return failure
     except (Exception, SystemExit) as error:
         log.error("The job's function raised\n%s", masked_lines(traceback.format_exc().rstrip()))
-        raise Retry(f"{type(error).__name__}: {error}", code="error") from None
+        return outcomes.failure_from(error)
+    return None
 
 
 def _after_failure(

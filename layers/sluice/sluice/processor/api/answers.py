@@ -3,16 +3,15 @@
 APIs say the same few things in many ways, so an answer is reduced to the status that it counts as.
 """
 
-import hashlib
 import re
-from collections.abc import Collection
 
 from attrs import frozen
 
 from sluice.jobs.job import ANY_JOB, Failure, GiveUp, Response, Retry
 from sluice.jobs.outcomes import unknown_outcome
-from sluice.processor import pauses, wordings
-from sluice.processor.refusals import Refusal, refusal_in
+from sluice.processor.api import waits, wordings
+from sluice.processor.api.refusals import Refusal, refusal_in
+from sluice.processor.settings import Settings
 
 BYTES_LOOKED_AT = 16_384
 SECONDARY_LIMIT_PAUSE = 60.0  # GitHub asks for this where it names no time.
@@ -22,8 +21,6 @@ THROTTLED, UNAUTHORIZED, UNAVAILABLE, REFUSED = 429, 401, 503, 422
 _ALWAYS_THROTTLES = {420, 423, 429, 477}
 # A gateway gives these after it may have passed the request on. The values are the causes' codes.
 _OUTCOME_UNKNOWN = {502: "connection", 504: "timeout", 520: "connection", 524: "timeout"}
-# With redirects and 5xx, these can come from a wrong URL, a revoked key or a server in trouble.
-_ABOUT_THE_ENDPOINT = {401, 402, 403, 404, 405, 407, 408, 410}
 
 
 @frozen
@@ -44,14 +41,14 @@ class Verdict:
 
 
 def judge(response: Response, now: float, *, check_body: bool = True, sent: bytes = b"") -> Verdict:
-    """`sent` is the request's body: what the answer only echoes of it says nothing."""
+    """`sent` is the request's body. Text that the answer only echoes from it is ignored."""
     status, headers = response.status, response.headers
     text = response.body[:BYTES_LOOKED_AT].decode(errors="replace")
     refusal = refusal_in(response, sent) if check_body and 200 <= status < 300 else None
     # With a 202 or a redirect, Retry-After is about something else.
     is_error = refusal is not None or status >= 400
-    retry_after = pauses.retry_after(headers, text, now) if is_error else None
-    has_time, is_spent = retry_after is not None, is_error and pauses.is_quota_spent(headers)
+    retry_after = waits.retry_after(headers, text, now) if is_error else None
+    has_time, is_spent = retry_after is not None, is_error and waits.is_quota_spent(headers)
 
     counts_as, is_guess = status, False
     if refusal:
@@ -68,7 +65,7 @@ def judge(response: Response, now: float, *, check_body: bool = True, sent: byte
         counts_as, is_guess = THROTTLED, not has_time
 
     cause = f"HTTP {status}: {text}" if text.strip() else f"HTTP {status}"
-    quota_returns_in = pauses.until_quota_returns(headers, now, is_throttled=counts_as == THROTTLED)
+    quota_returns_in = waits.until_quota_returns(headers, now, is_throttled=counts_as == THROTTLED)
     if counts_as != THROTTLED:
         return Verdict(counts_as, cause, retry_after, quota_returns_in)
     usual = SECONDARY_LIMIT_PAUSE if re.search("secondary rate|abuse detection", text) else None
@@ -78,19 +75,17 @@ def judge(response: Response, now: float, *, check_body: bool = True, sent: byte
 
 
 def failure_of(
-    response: Response, verdict: Verdict, retry_statuses: Collection[int], *, may_repeat: bool
+    response: Response, verdict: Verdict, settings: Settings, *, may_repeat: bool
 ) -> Failure:
-    status = verdict.counts_as
+    status, code = verdict.counts_as, f"http-{verdict.counts_as}"
+    likeness = ANY_JOB if status in settings.outage_statuses else code
     if status in _OUTCOME_UNKNOWN and not may_repeat:
-        failure = unknown_outcome(verdict.cause, _OUTCOME_UNKNOWN[status], ANY_JOB)
+        failure = unknown_outcome(verdict.cause, _OUTCOME_UNKNOWN[status], likeness)
         failure.status = status
         return failure
     if status == REFUSED and response.status != REFUSED:
-        return GiveUp(verdict.cause, code="refused", status=response.status)
-    code, likeness = f"http-{status}", ANY_JOB
-    if 400 <= status < 500 and status not in _ABOUT_THE_ENDPOINT:
-        likeness = f"{status} {hashlib.sha256(response.body[:BYTES_LOOKED_AT]).hexdigest()[:10]}"
-    if status not in retry_statuses:
+        return GiveUp(verdict.cause, code="refused", status=response.status, likeness=likeness)
+    if status not in settings.retry_statuses:
         return GiveUp(verdict.cause, code=code, status=status, likeness=likeness)
     after = verdict.retry_after or 0
     return Retry(verdict.cause, after=after, code=code, status=status, likeness=likeness)

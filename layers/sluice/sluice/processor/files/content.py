@@ -11,6 +11,8 @@ from sluice.ports import CallFailed, ObjectFacts, Objects, Upload
 from sluice.processor.payload import JSON, upload_headers
 from sluice.uploads import ObjectEvent
 
+DENIED = "denied"
+
 # A reply to HEAD has no body, so its code is the bare status. 405 is a delete marker.
 _GONE = {"404", "405", "NoSuchBucket", "NoSuchKey", "NoSuchVersion", "InvalidObjectState"}
 _OVERWRITTEN = {"412", "PreconditionFailed"}
@@ -19,7 +21,7 @@ _DENIED = {"301", "400", "403", "AccessDenied", "ParamValidationError"}
 
 @frozen
 class Content:
-    """Each pass reads it anew, and only once the first chunk is wanted."""
+    """Each iteration reads the object from S3 again, starting at the first chunk."""
 
     _objects: Objects
     upload: Upload
@@ -53,7 +55,7 @@ def with_bytes(job: Job, content: Content) -> Job:
 
 
 def with_reference(job: Job, content: Content) -> Job:
-    """It holds no time and no signed URL: a repeated key must come with the same body."""
+    """The body holds no time and no signed URL, because a retry must send the same body."""
     facts = content.facts
     data = asdict(content.upload) | {
         "etag": facts.etag,
@@ -84,8 +86,8 @@ def _reading(upload: Upload) -> Iterator[None]:
         if error.code in _OVERWRITTEN:
             raise _overwritten(upload) from None
         if error.code in _DENIED:
-            reason = f"S3 refuses to give {upload}. Is it in the inbox, and its key in KmsKeyArns?"
-            raise Retry(reason, code="denied") from None
+            reason = f"S3 denies access to {upload}. Is it in the inbox, and its key in KmsKeyArns?"
+            raise Retry(reason, code=DENIED, likeness="") from None
         raise
 
 

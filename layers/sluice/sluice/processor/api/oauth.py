@@ -5,8 +5,8 @@ from contextlib import suppress
 from urllib.parse import urlencode
 
 from sluice.jobs.job import Response, Retry
-from sluice.processor.credentials import OAuth2, Token, client_authorization
-from sluice.processor.ports import Request
+from sluice.processor.api.credentials import OAuth2, Token, client_authorization
+from sluice.processor.api.exchange import Request
 
 ASSUMED_LIFE = 3600.0
 RENEW_AT_SHARE = 0.9

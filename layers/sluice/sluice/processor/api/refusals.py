@@ -17,7 +17,7 @@ from attrs import frozen
 
 from sluice.documents import as_json
 from sluice.jobs.job import Response
-from sluice.processor import wordings
+from sluice.processor.api import wordings
 
 MOST_ERRORS, MAX_DEPTH, LONGEST_MESSAGE = 20, 4, 1000
 CREATED, MULTI_STATUS = 201, 207

@@ -1,0 +1,1 @@
+"""Makes requests to the API, and reads what its answers mean."""

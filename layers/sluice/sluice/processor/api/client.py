@@ -1,0 +1,219 @@
+"""The client that `deliver` is given. Every request waits for its turn."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from json import dumps
+from typing import Any
+from urllib.parse import urljoin, urlsplit
+
+from attrs import evolve
+
+from sluice.jobs.job import ANY_JOB, Body, GiveUp, Response, Retry
+from sluice.jobs.outcomes import OutOfTime, Throttled, Wait, excerpt, unknown_outcome, wait_after
+from sluice.ports import Clock, SluiceError
+from sluice.processor.api import answers, oauth, throttles
+from sluice.processor.api.answers import THROTTLED, UNAUTHORIZED, Verdict
+from sluice.processor.api.credentials import Fixed, OAuth2, Token, read_url, secrets_in
+from sluice.processor.api.exchange import MAX_ANSWER_BYTES, Http, NoAnswer, Request
+from sluice.processor.at_most_once import Marker
+from sluice.processor.limits.limiter import Limiter
+from sluice.processor.settings import URL, Settings
+
+# After this many throttles in a row, the job goes back to the queue so that others can pass.
+THROTTLES_IN_A_ROW = 2
+THROTTLES_IN_A_ROW_AFTER_ANSWERS = 5  # Such a job would have to repeat its earlier requests.
+_READING = {"GET", "HEAD", "OPTIONS"}
+
+
+class Interrupt(BaseException):
+    """Unwinds `deliver` when its job must wait. An `except Exception` there lets it pass."""
+
+    def __init__(self, wait: Wait) -> None:
+        super().__init__(wait.reason)
+        self.wait = wait
+
+
+class ApiClient:
+    def __init__(
+        self,
+        http: Http,
+        clock: Clock,
+        limiter: Limiter,
+        tokens: dict[OAuth2, Token],
+        settings: Settings,
+        job_key: str,
+        marker: Marker,
+    ) -> None:
+        self._http, self._clock, self._limiter, self._tokens = http, clock, limiter, tokens
+        self._settings, self._key, self._marker, self._writes = settings, job_key, marker, 0
+        self.has_answers = self.has_written = self.has_own_calls = False
+
+    def request(
+        self,
+        method: str,
+        url: str = "",
+        *,
+        body: Body | None = None,
+        json: Any = None,
+        headers: Mapping[str, str] | None = None,
+        accept: Collection[int] = (),
+        check_body: bool = False,
+    ) -> Response:
+        if isinstance(body, Iterator) or hasattr(body, "read"):
+            raise TypeError("A body may be sent again, so it cannot be a file or a generator.")
+        method, url, own = method.upper(), self._resolve(url), {"User-Agent": "sluice"}
+        if json is not None:
+            body, own["Content-Type"] = dumps(json).encode(), "application/json"
+        if writes := method not in _READING:
+            self._writes += 1
+            own["Idempotency-Key"] = self._key + (f"-{self._writes}" if self._writes > 1 else "")
+        is_ours = urlsplit(url)[:2] == urlsplit(self._settings.url)[:2]
+
+        def send() -> tuple[Response, Verdict]:
+            merged = _merged(own, headers or {}, *(self._credentials() if is_ours else ()))
+            request = Request(method, url, merged, body)
+            return self._exchange(request, writes=writes, accept=accept, check_body=check_body)
+
+        settings = self._settings
+        response, verdict = send()
+        if verdict.counts_as == UNAUTHORIZED and is_ours and isinstance(settings.auth, OAuth2):
+            self._tokens.clear()
+            response, verdict = send()
+        if verdict.is_success or response.status in accept:
+            self.has_answers = True
+            self.has_written |= writes
+            return response
+        may_repeat = settings.retry_on_timeout or not writes
+        raise answers.failure_of(response, verdict, settings, may_repeat=may_repeat)
+
+    def wait_turn(self, *, writes: bool = True) -> None:
+        if wait := self._wait_turn(writes=writes):
+            raise Interrupt(wait)
+        self.has_own_calls = True
+
+    def secrets(self) -> list[str]:
+        settings = self._settings
+        tokens = [token.text for token in self._tokens.values()]
+        return [*secrets_in(settings.url, settings.headers, settings.auth), *tokens]
+
+    def _wait_turn(self, *, writes: bool) -> Wait | None:
+        try:
+            if not (wait := self._limiter.wait_turn()) and writes:
+                self._marker.set()
+        except SluiceError as error:  # `deliver` must not take this for its job's failure.
+            return wait_after(error)
+        return wait
+
+    def _resolve(self, url: str) -> str:
+        try:
+            return read_url(urljoin(self._settings.url, url))
+        except ValueError:
+            raise GiveUp(f"A request needs {URL.allowed}.", code="bad-url") from None
+
+    def _credentials(self) -> list[Mapping[str, str]]:
+        auth, fixed = self._settings.auth, dict(self._settings.headers)
+        if isinstance(auth, Fixed):
+            return [fixed, {"Authorization": auth.authorization}]
+        return [fixed, {"Authorization": f"Bearer {self._token(auth)}"}] if auth else [fixed]
+
+    def _token(self, auth: OAuth2) -> str:
+        tokens, now = self._tokens, self._clock.time()
+        if auth not in tokens or tokens[auth].renew_at <= now:
+            tokens.clear()
+            response, _ = self._exchange(oauth.token_request(auth), writes=False)
+            tokens[auth] = oauth.read_token(response, now)
+        return tokens[auth].text
+
+    def _exchange(
+        self,
+        request: Request,
+        *,
+        writes: bool,
+        accept: Collection[int] = (),
+        check_body: bool = False,
+    ) -> tuple[Response, Verdict]:
+        """Sends the request again after a throttle, a few times, and then lets other jobs pass."""
+        tries = THROTTLES_IN_A_ROW_AFTER_ANSWERS if self.has_answers else THROTTLES_IN_A_ROW
+        wait = self._wait_turn(writes=writes)
+        while not wait:
+            response, verdict = self._send(request, writes=writes, check_body=check_body)
+            if verdict.counts_as != THROTTLED:
+                wait = self._pause_for(verdict.quota_returns_in)
+                # A success stands even if the pause is lost, or the call would be made again.
+                if verdict.is_success or not wait:
+                    return response, verdict
+            elif response.status in accept and response.status != THROTTLED:
+                self._pause_for(verdict.retry_after)
+                return response, verdict
+            else:
+                tries -= 1
+                wait = self._after_throttle(response.status, verdict, tries, writes=writes)
+        raise Interrupt(wait)
+
+    def _after_throttle(
+        self, status: int, verdict: Verdict, tries_left: int, *, writes: bool
+    ) -> Wait | None:
+        """Returns None once the pause is over and the request may be sent again."""
+        throttled = self._record_throttle(status, verdict)
+        if not isinstance(throttled, Throttled) or throttled.is_per_job or not tries_left:
+            return throttled
+        wait = self._wait_turn(writes=writes)
+        return throttled if isinstance(wait, OutOfTime) else wait
+
+    def _send(
+        self, request: Request, *, writes: bool, check_body: bool
+    ) -> tuple[Response, Verdict]:
+        sent = _Recorded(request.body)
+        try:
+            response = self._http.send(evolve(request, body=sent.body), self._settings.timeout)
+        except NoAnswer as error:
+            code = "timeout" if error.timed_out else "connection"
+            if error.may_have_arrived and writes and not self._settings.retry_on_timeout:
+                raise unknown_outcome(str(error), code, ANY_JOB) from None
+            raise Retry(str(error), code=code) from None
+        now = self._clock.time()
+        return response, answers.judge(response, now, check_body=check_body, sent=bytes(sent.start))
+
+    def _record_throttle(self, status: int, verdict: Verdict) -> Wait:
+        limiter, settings = self._limiter, self._settings
+        try:
+            limits, now = limiter.limits, self._clock.time()
+            if failure := throttles.as_failure(
+                status, verdict, limiter.history, limits, settings.skip_after, now
+            ):
+                raise failure
+            cause = excerpt(verdict.cause, self.secrets())
+            return limiter.record_throttle(verdict.retry_after, cause, settings.retry_delay)
+        except SluiceError as error:
+            return wait_after(error, verdict.retry_after or 0)
+
+    def _pause_for(self, seconds: float | None) -> Wait | None:
+        try:
+            if seconds:
+                self._limiter.pause_for(seconds)
+        except SluiceError as error:
+            return wait_after(error, seconds or 0)
+        return None
+
+
+class _Recorded:
+    """Keeps the start of a body as it is sent, to recognise what the answer only echoes."""
+
+    def __init__(self, body: Body | None) -> None:
+        self.start, self.body = bytearray(), body
+        if isinstance(body, str):
+            self.start += body[:MAX_ANSWER_BYTES].encode(errors="replace")
+        elif isinstance(body, bytes | bytearray | memoryview):
+            self.start += body[:MAX_ANSWER_BYTES]
+        elif body is not None:
+            self.body = self._passing(body)
+
+    def _passing(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
+        for chunk in chunks:
+            if isinstance(chunk, bytes) and len(self.start) < MAX_ANSWER_BYTES:
+                self.start += chunk
+            yield chunk
+
+
+def _merged(*layers: Mapping[str, str]) -> dict[str, str]:
+    """A later header replaces an earlier one, whatever the case of its name."""
+    return dict({name.lower(): (name, v) for each in layers for name, v in each.items()}.values())

@@ -1,0 +1,1 @@
+"""Reads uploads from the inbox, and splits files into rows."""

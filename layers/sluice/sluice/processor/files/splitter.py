@@ -1,0 +1,77 @@
+"""`payload=rows`: queues a job for each row of a file, and carries on after a kill.
+
+Progress is saved after the rows are sent, so a row may be queued twice. Its key drops the repeat.
+"""
+
+from collections.abc import Iterator
+
+from attrs import evolve, frozen
+
+from sluice import records
+from sluice.jobs.job import GiveUp
+from sluice.jobs.outcomes import Wait
+from sluice.letters import ROW, Cause, DeadLetters
+from sluice.ports import Attribute, Clock, Message, Outgoing, Queue, Upload, is_fifo
+from sluice.processor.files import rows
+from sluice.processor.files.content import Content
+from sluice.processor.payload import RowOrigin
+from sluice.processor.settings import Settings
+from sluice.processor.state import FileProgress, JobState
+from sluice.sqs_limits import fits
+
+TIME_TO_FINISH = 30.0
+ENCODING_ADVICE = " Save it as CSV UTF-8, or change the setting `encoding`."
+
+
+@frozen
+class Splitter:
+    _queue: Queue
+    _dead_letters: DeadLetters
+    _state: JobState
+    _clock: Clock
+    _deadline: float
+
+    def split(
+        self, content: Content, key: str, message: Message, settings: Settings
+    ) -> Wait | GiveUp | None:
+        """Returns None once every row is queued."""
+        try:
+            if (done := self._state.load(FileProgress, key).last_row) is None:
+                if content.facts.size > rows.MAX_FILE_BYTES:
+                    raise rows.BadFile(f"It is larger than {rows.MAX_FILE_BYTES >> 20} MiB.")
+                rows.check(self._rows(content, settings))
+                self._state.save(key, FileProgress(done := 0))
+            for step in rows.in_steps(r for r in self._rows(content, settings) if r.number > done):
+                self._send(step, key, content.upload, message)
+                self._state.save(key, FileProgress(step[-1].number))
+        except TimeoutError:
+            return Wait("The rest of the file needs another invocation")
+        except rows.BadFile as error:
+            advice = ENCODING_ADVICE if isinstance(error, rows.WrongEncoding) else ""
+            return GiveUp(f"{error}{advice} ({content.upload})", code="bad-file")
+        return None
+
+    def _rows(self, content: Content, settings: Settings) -> Iterator[rows.Row]:
+        """Raises TimeoutError near the end of the invocation."""
+        found = rows.read_rows(
+            content, content.upload.key, encoding=settings.encoding, delimiter=settings.delimiter
+        )
+        for row in found:
+            if self._clock.time() > self._deadline - TIME_TO_FINISH:
+                raise TimeoutError
+            yield row
+
+    def _send(self, step: list[rows.Row], key: str, upload: Upload, message: Message) -> None:
+        jobs = []
+        for row in step:
+            origin = RowOrigin(key, upload, row.number)
+            attributes = {ROW: Attribute("String", records.dumps(origin))}
+            if not row.problem and fits(row.text, attributes):
+                deduplication_id = origin.key if is_fifo(self._queue) else None
+                jobs.append(Outgoing(row.text, attributes, message.group, deduplication_id))
+                continue
+            problem = row.problem or rows.REFUSED_BY_SQS
+            cause = Cause("bad-row", f"{problem} (row {row.number} of {upload})", attempts=0)
+            letter = evolve(message, id=origin.key, body=row.text, attributes=attributes)
+            self._dead_letters.send(letter, self._queue, cause, self._clock.time())
+        self._queue.send_many(jobs)

@@ -1,0 +1,189 @@
+"""Carries out the decisions of `turns`: it writes the shared limits, and sleeps.
+
+An instance sleeps as long as its turn fits in the invocation. Lambda then fetches no more jobs, so
+the backlog stays in the queue without spending its receives.
+"""
+
+import secrets
+from collections.abc import Callable
+from typing import TypeVar
+
+from attrs import evolve
+
+from sluice.jobs.outcomes import Throttled, Wait, backoff
+from sluice.ports import Clock
+from sluice.processor import rejections
+from sluice.processor.limits import circuit_breaker, concurrency, pause, turns
+from sluice.processor.limits.turns import Caller, Limits, NotYet, Turn
+from sluice.processor.settings import Settings
+from sluice.processor.state import History, SharedLimits
+
+TIME_TO_FINISH = 10.0  # The end of an invocation is kept for the work after its last call.
+MIN_TOLERANCE = 0.05
+RECHECK_SETTINGS_EVERY = 20.0
+FIRST_POLL, MAX_POLL = 0.05, 1.0
+MAX_THROTTLE_DOUBLINGS = 3
+
+R = TypeVar("R")
+
+
+class Limiter:
+    """One for each invocation. A method that returns `Wait` sends the job back to the queue."""
+
+    def __init__(
+        self,
+        shared: SharedLimits,
+        clock: Clock,
+        jitter: Callable[[], float],
+        settings: Callable[[], Settings | Wait],
+        max_concurrency: int,
+        deadline: float,
+    ) -> None:
+        self._shared, self._clock, self._jitter, self._settings = shared, clock, jitter, settings
+        self._max_concurrency, self._latest = max_concurrency, deadline - TIME_TO_FINISH
+        self._instance = secrets.token_urlsafe(6)
+        self._lead = 0.0
+        """How far ahead a turn is reserved, to allow for a slow table."""
+        self._job, self.history = "", History()
+        self._probe_ends_at: float | None = None
+        self.called_at: float | None = None
+        """When the current job's latest call began."""
+
+    @property
+    def limits(self) -> Limits:
+        return self._shared.get()
+
+    @property
+    def is_probe(self) -> bool:
+        return self._probe_ends_at is not None
+
+    def decide(self, decision: Callable[[Limits, float], tuple[Limits, R]]) -> R:
+        """Applies a pure function of the limits and the time, and stores the new limits."""
+        return self._shared.update(lambda limits: decision(limits, self._clock.time()))
+
+    def change(self, transition: Callable[[Limits, float], Limits]) -> None:
+        self.decide(lambda limits, now: (transition(limits, now), None))
+
+    def admit(self, job: str, history: History) -> Wait | None:
+        """Lets a job start if the circuit breaker allows it, and its turn comes in time."""
+        if isinstance(caller := self._caller(), Wait):
+            return caller
+        self._job, self.history = job, history
+        has_failed = history.first_failed_at is not None
+        answer = self.decide(
+            lambda limits, now: turns.admit(limits, caller, job, now, has_failed=has_failed)
+        )
+        if isinstance(answer, Wait):
+            return answer
+        self._probe_ends_at = self.limits.breaker.open_until if answer.is_probe else None
+        return None
+
+    def wait_turn(self) -> Wait | None:
+        """Sleeps until a call may start."""
+        poll = FIRST_POLL
+        while True:
+            match answer := self._reserve():
+                case NotYet(until):
+                    self._sleep(min(max(until - self._clock.time(), poll), RECHECK_SETTINGS_EVERY))
+                    poll = min(poll * 2, MAX_POLL)
+                case Turn(at):
+                    if self._sleep_until(at):
+                        self.called_at = self._clock.time()
+                        return None
+                case _:
+                    return answer
+
+    def pause_for(self, seconds: float) -> None:
+        self.change(lambda old, now: evolve(old, pause=pause.extend(old.pause, now + seconds)))
+
+    def record_throttle(self, asked: float | None, cause: str, retry_delay: float) -> Throttled:
+        """Pauses every job, unless the limit seems to apply to the current job alone."""
+        job, history = self._job, self.history
+
+        def throttle(limits: Limits, now: float) -> tuple[Limits, Throttled]:
+            doublings = min(limits.pause.throttles, MAX_THROTTLE_DOUBLINGS)
+            wait = backoff(retry_delay, doublings, self._jitter()) if asked is None else asked
+            if is_per_job := pause.is_per_job_limit(
+                limits.pause, job, history.throttles, wait, now
+            ):
+                paused = pause.after_per_job_throttle(limits.pause, now)
+            else:
+                paused = pause.after_throttle(limits.pause, job, cause, wait, now)
+            throttled = Throttled("The API is throttling", wait, cause, is_per_job)
+            return evolve(limits, pause=paused), throttled
+
+        return self.decide(throttle)
+
+    def record_success(self, settings: Settings) -> None:
+        made_a_call, at = self.called_at is not None, self.called_at or self._clock.time()
+
+        def succeeded(limits: Limits) -> Limits:
+            breaker = circuit_breaker.after_success(limits.breaker, at, made_a_call=made_a_call)
+            if not made_a_call:
+                return evolve(limits, breaker=breaker)
+            return evolve(
+                limits,
+                breaker=breaker,
+                pause=pause.after_success(limits.pause, at),
+                rejections=rejections.after_success(settings.fingerprint),
+            )
+
+        self._shared.update_later(succeeded)
+
+    def finish_job(self) -> None:
+        """A probe that has shown neither a success nor a failure must not delay the next one."""
+        ends_at, self._probe_ends_at, self.called_at = self._probe_ends_at, None, None
+        if ends_at is not None and self.limits.breaker.open_until == ends_at:
+            self.change(
+                lambda old, now: evolve(old, breaker=circuit_breaker.cancel_probe(old.breaker, now))
+            )
+
+    def release_slot(self) -> None:
+        def release(limits: Limits) -> tuple[Limits, None]:
+            slots = concurrency.release(limits.slots, self._instance, self._clock.time())
+            return evolve(limits, slots=slots), None
+
+        self._shared.update(release, flush=True)
+
+    def _caller(self) -> Caller | Wait:
+        if isinstance(settings := self._settings(), Wait):
+            return settings
+        return Caller(
+            self._instance,
+            settings.rate,
+            settings.burst,
+            settings.timeout,
+            self._max_concurrency,
+            self._lead,
+            self._latest,
+        )
+
+    def _reserve(self) -> Turn | NotYet | Wait:
+        if isinstance(caller := self._caller(), Wait):
+            return caller
+        return self.decide(
+            lambda limits, now: turns.reserve(limits, caller, now, is_probe=self.is_probe)
+        )
+
+    def _sleep_until(self, turn: float) -> bool:
+        """Returns whether the turn can still be used. If not, the caller asks for another."""
+        clock, interval = self._clock, self.limits.rate.interval
+        while turn - clock.time() > 1.5 * RECHECK_SETTINGS_EVERY:
+            self._sleep(RECHECK_SETTINGS_EVERY)
+            if isinstance(settings := self._settings(), Wait) or 1 / settings.rate != interval:
+                return False
+        if (seconds := turn - self._lead - clock.time()) > 0:
+            self._sleep(seconds)
+            limits = self.limits
+            if limits.pause.until > turn or turns.stopped(limits, is_probe=self.is_probe):
+                return False
+        # A late call would come too close to the next one, so later turns are reserved earlier.
+        if (late := clock.time() - turn) > max(interval / 2, MIN_TOLERANCE):
+            self._lead += late
+            return False
+        clock.sleep(max(-late, 0))
+        return True
+
+    def _sleep(self, seconds: float) -> None:
+        self._clock.sleep(seconds)
+        self._shared.forget()  # Another instance may have been throttled meanwhile.

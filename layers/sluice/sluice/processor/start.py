@@ -1,0 +1,19 @@
+"""`sluice.processor_handler`. It imports the processor late, so other functions do not load it."""
+
+from collections.abc import Callable
+from typing import Any
+
+from sluice.jobs.job import Api, Job
+
+Deliver = Callable[[Job, Api], object]
+Handler = Callable[[dict[str, Any], Any], dict[str, Any]]
+
+
+def processor_handler(deliver: Deliver) -> Handler:
+    """Returns the processor's Lambda handler, which calls `deliver` for each job.
+
+    See docs/own-logic.md.
+    """
+    from sluice.processor.wiring import handler_for
+
+    return handler_for(deliver)
