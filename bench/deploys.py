@@ -69,6 +69,7 @@ def simulate(
     kind: type[World], conditions: Conditions, seed: int
 ) -> tuple[Counter[str], list[float]]:
     logging.disable()
+    # The text is a part of the seed, so changing it would change the published figures.
     world = kind(Random(f"weather {seed}"), conditions)
     deploys = plan_deploys(world, Random(seed))
     world.play(deploys[-1][1] - START + FAULTS_OUTLAST_UPLOADS)
@@ -119,7 +120,7 @@ def main() -> None:
         else:
             print(f"\nOf {own['bursts']:,} bursts, {own['split']} had other than one request.")
         if own["stale"] or own["split"]:
-            raise SystemExit("Sluice broke a promise.")
+            raise SystemExit("Sluice left a deploy stale, or split a burst.")
 
 
 if __name__ == "__main__":

@@ -24,7 +24,7 @@ from tests.support.oracle import Coverage
 from tests.support.rig import TIMEOUT, Rig
 from tests.support.samples import BUCKET, PROJECT, distribution_config, origin
 
-# What one receive hands over at most
+# The most that one receive returns.
 RECEIVE_MESSAGES, RECEIVE_BYTES = 5000, 88 * 1024 * 1024
 
 

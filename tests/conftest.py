@@ -23,7 +23,7 @@ SLOW = (
     "tests/integration/",
     "tests/unit/invalidator/test_plan.py",
     "tests/unit/cli/commands/test_plan.py",
-    "tests/unit/invalidator/test_run.py::test_more_events_than_may_be_in_flight",
+    "tests/unit/invalidator/test_buffer.py::test_more_events_than_may_be_in_flight",
     "tests/unit/processor/test_pace.py::test_a_job_that_is_always_throttled",
     "tests/unit/processor/test_pace.py::test_a_long_pause",
     "tests/unit/processor/test_pace.py::test_several_jobs",

@@ -1,12 +1,11 @@
 import json
-from functools import partial
 
 import boto3
 import pytest
 from aws_lambda_powertools.utilities.data_classes import CloudFormationCustomResourceEvent
 
-from sluice.aws.s3 import S3Bucket
 from sluice.bucket_hook.run import run
+from sluice.bucket_hook.wiring import open_bucket
 from tests.support.answers import cloudformation_inbox
 from tests.support.samples import PROJECT
 
@@ -15,7 +14,7 @@ def answer_to(request, region="us-east-1"):
     event = json.loads((PROJECT / f"events/bucket-hook-{request}.json").read_text())
     with cloudformation_inbox() as (url, answers):
         event = CloudFormationCustomResourceEvent(event | {"ResponseURL": url})
-        run(event, partial(S3Bucket, boto3.client("s3")), region)
+        run(event, open_bucket, region)
     [answer] = answers
     return answer
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sluice.invalidator import intake
+from sluice.invalidator import buffer
 from tests.simulation.world import FAULTY, NORMAL, Conditions, World
 from tests.support.rig import Killed, Rig, killing_at
 
@@ -95,9 +95,9 @@ def test_skip_identical_may_be_switched_at_any_time(random, script, switches):
 
 @settings(max_examples=100)
 @given(randoms, writes(), st.booleans())
-def test_nothing_is_left_stale_when_bursts_must_be_stored(random, script, skip_identical):
+def test_nothing_is_left_stale_when_the_buffer_spills(random, script, skip_identical):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(intake, "MAX_HELD", 3)
+        patch.setattr(buffer, "MAX_EVENTS", 3)
         world = World(random, FAULTY, ["E1", "E2"], skip_identical=str(skip_identical))
         play(world, script)
     assert world.stale_urls() == []

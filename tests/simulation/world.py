@@ -17,7 +17,7 @@ LAMBDA_RETRY_DELAYS = (60, 120)
 
 @dataclass(frozen=True)
 class Conditions:
-    """Chances: for each event, poll, wake-up or call."""
+    """The probability of each mishap, for one event, poll, wake-up or call."""
 
     late_event: float = 0.0
     repeated_event: float = 0.0
@@ -72,7 +72,7 @@ class World(Rig):
         self.clock.spawn(START + offset, flush)
 
     def play(self, seconds):
-        """Then the faults stop, and there is time for the longest recovery."""
+        """Runs for this long, then stops the faults and leaves time for the longest recovery."""
         self.clock.sleep(seconds)
         had_faults, self.conditions = self.conditions.has_faults, Conditions()
         self.clock.sleep(3 * TIMEOUT if had_faults else 2 * TIMEOUT)
@@ -145,7 +145,7 @@ class World(Rig):
             self.on_alarm(is_raised)
 
     def _poll_misses(self):
-        """Only in a storm does a long poll miss twice in a row."""
+        """A long poll misses twice in a row only when there are faults."""
         may_miss = self.conditions.has_faults or not self._just_missed
         self._just_missed = may_miss and self._chance(self.conditions.empty_poll)
         return self._just_missed

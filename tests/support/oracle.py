@@ -17,7 +17,7 @@ class Coverage:
         self._prefixes = [unquote(path[:-1]) for path in paths if path.endswith("*")]
 
     def covers(self, url):
-        """On the less generous reading, in which /dir/* misses /dir/."""
+        """This takes the stricter reading of AWS's guide, in which /dir/* misses /dir/."""
         return url in self._exact or any(
             url.startswith(prefix) and (url != prefix or prefix == "/" or not prefix.endswith("/"))
             for prefix in self._prefixes

@@ -5,12 +5,14 @@ from sluice.invalidator.ports import Ports
 from sluice.invalidator.run import run, run_flush
 from sluice.letters import DeadLetters
 from sluice.notices import Admins
+from sluice.ports import CallFailed
 from tests.support import fakes
 from tests.support.oracle import Coverage, urls_of
-from tests.support.samples import s3_event
+from tests.support.samples import distribution_config, origin, s3_event
 from tests.support.timeline import Timeline
 
 TIMEOUT = 900
+EMOJI = "\N{GRINNING FACE}"
 
 
 class Killed(BaseException):
@@ -69,7 +71,7 @@ class Rig:
         return run_flush(self.ports(*around), self.clock.now + TIMEOUT)
 
     def write(self, key, content):
-        """Change the bucket, and return the event that S3 owes. No content removes the key."""
+        """Changes the bucket, and returns S3's event. With no content, it removes the key."""
         if self.bucket.objects.get(key) != content:
             self.changed_at[key] = self.clock.now
         self.bucket.objects.pop(key, None)
@@ -82,12 +84,21 @@ class Rig:
         for key in keys:
             self.queue.send(self.write(key, content or f"v{self._writes}"), {})
 
+    def serve(self, *paths):
+        """Gives the first distribution one origin for each origin path."""
+        others = (origin(path=path, id_=path) for path in paths[1:])
+        self.cdn.configs["E1"] = distribution_config(origin(path=paths[0]), *others)
+
+    @property
+    def subjects(self):
+        return [subject for subject, _, _ in self.topic.published]
+
     @property
     def sent(self):
         return [request.paths for request in self.cdn.created]
 
     def stale_urls(self):
-        """Those with no invalidation since their content last changed."""
+        """The URLs with no invalidation since their content last changed."""
         coverages = [(request, Coverage(request.paths)) for request in self.cdn.created]
         return [
             (id_, url)
@@ -115,3 +126,19 @@ def killing_at(number, *, after):
         raise Killed
 
     return around
+
+
+def failing(*names):
+    """An `around` that fails every call with one of these names."""
+
+    def around(name, call):
+        if name in names:
+            raise CallFailed(f"{name} failed")
+        return call()
+
+    return around
+
+
+def long_keys(count, last, folder="docs"):
+    """About 1 KB of memory each, or 4 KB if the last character is an emoji."""
+    return [f"{folder}/{number:04}{'x' * 1000}{last}" for number in range(count)]

@@ -7,7 +7,7 @@ from tests.support.rig import Intercepted
 from tests.support.timeline import Timeline
 
 
-def test_a_lease_that_is_kept_excludes_others_until_it_is_given_back():
+def test_a_lease_that_is_kept_excludes_others_until_it_is_released():
     store, clock = FakeStore(), Timeline()
     with Lease.take(store, "job", clock) as lease:
         for _ in range(10):
@@ -43,7 +43,7 @@ def test_of_two_that_both_see_it_free_only_one_gets_it():
 def test_a_release_that_fails_does_not_hide_an_earlier_exception(first, second, caplog):
     with pytest.raises(first), lease_whose_release_raises(second):
         raise first
-    assert "Could not give the lease back" in caplog.text
+    assert "Could not release the lease" in caplog.text
 
 
 def test_a_release_that_fails_by_itself_is_raised():

@@ -1,6 +1,7 @@
-"""One runner at a time, with no reliance on reserved concurrency.
+"""A lock that lets one instance work at a time, without reserved concurrency.
 
-A lease lapses unless it is renewed, so a holder that was killed blocks nobody for long.
+A lease expires unless it is renewed, so a holder that was killed does not block the others for
+long.
 """
 
 from typing import Self
@@ -11,14 +12,15 @@ from sluice.cleanup import cleaning_up
 from sluice.ports import Clock, Conflict, Store
 from sluice.records import Record, stored
 
-TERM = 150.0  # Outlasts RENEW_AFTER plus any one call with its retries.
+TERM = 150.0  # This outlasts RENEW_AFTER plus any one call with its retries.
 RENEW_AFTER = 20.0
 
 
 @stored("lease")
 @frozen
 class Term:
-    ends_at: float = 0.0  # 0: given back
+    ends_at: float = 0.0
+    """This is zero once the lease has been released."""
 
 
 @define
@@ -29,10 +31,11 @@ class Lease:
     _renewed_at: float
     _term: float
     was_abandoned: bool
-    """The previous holder died without giving it back."""
+    """True if the previous holder's lease expired without being released."""
 
     @classmethod
     def take(cls, store: Store, name: str, clock: Clock, lasts: float = TERM) -> Self | None:
+        """Returns None if someone else holds the lease."""
         record = Record(store, f"lease#{name}", Term)
         term, version = record.load()
         now = clock.time()
@@ -45,7 +48,7 @@ class Lease:
         return cls(record, clock, version, now, lasts, was_abandoned=term.ends_at > 0)
 
     def renew(self) -> None:
-        """Call between steps. Raises Conflict if the lease has passed to someone else."""
+        """Call this between steps. It raises Conflict if someone else has taken the lease."""
         now = self._clock.time()
         if now - self._renewed_at >= RENEW_AFTER:
             self._version = self._record.swap(Term(now + self._term), self._version)
@@ -55,5 +58,5 @@ class Lease:
         return self
 
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
-        with cleaning_up(error, "give the lease back"):
+        with cleaning_up(error, "release the lease"):
             self._record.swap(Term(), self._version)

@@ -1,6 +1,6 @@
-"""Reads S3 events, whether they came direct, through SNS or through EventBridge.
+"""Reads S3 events, whether they came directly, through SNS or through EventBridge.
 
-Keys are decoded here and nowhere else: direct events form-encode them, EventBridge does not.
+Keys are decoded here and nowhere else: direct events form-encode them, and EventBridge does not.
 """
 
 import json
@@ -12,7 +12,7 @@ from urllib.parse import unquote_plus
 
 from attrs import evolve, frozen
 
-MAX_KEY_BYTES = 1024  # S3
+MAX_KEY_BYTES = 1024  # S3's limit.
 
 
 class Unreadable(ValueError):
@@ -20,7 +20,7 @@ class Unreadable(ValueError):
 
 
 def claims_to_be_event(document: Any) -> bool:
-    """Tells S3's events, sound or not, from any other JSON."""
+    """Whether the JSON has the shape of an S3 event, even of a malformed one."""
     match document:
         case {"Type": "Notification", "Message": str(message)}:
             with suppress(RecursionError, ValueError):
@@ -37,18 +37,18 @@ class ObjectEvent:
     bucket: str
     key: str
     etag: str | None
-    """Set only when the event put new content in place."""
+    """This is set only if the event put new content in place."""
     sequencer: int | None
-    """Orders the events of one key."""
+    """This orders the events of one key."""
     at: float | None
     is_upload: bool = True
     version: str | None = None
     other_key: str | None = None
-    """What the key would be if EventBridge did encode it, which AWS does not rule out."""
+    """The decoded key, if that differs. AWS does not promise that EventBridge never encodes one."""
 
 
 def read_events(body: str) -> list[ObjectEvent]:
-    """S3's test event reads as no events."""
+    """Returns no events for S3's test event."""
     try:
         document = json.loads(body)
         if document.get("Type") == "Notification":

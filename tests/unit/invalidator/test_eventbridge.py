@@ -64,7 +64,8 @@ def test_it_plans_as_usual_and_covers_the_gap_once_after_ten_minutes(switched_on
     assert "EventBridge" in warning
     assert "7 minutes" in warning
     sweep(rig)
-    assert (rig.sent, rig.stale_urls()) == ([["/seen"], ["/*"]], [])
+    assert rig.sent == [["/seen"], ["/*"]]
+    assert rig.stale_urls() == []
     assert 600 <= rig.cdn.created[1].at - began < 930
     assert rig.flush().warnings == []
 
@@ -75,7 +76,8 @@ def test_a_flush_after_ten_minutes_covers_the_gap_itself():
     rig.clock.sleep(600)
     report = rig.flush()
     sweep(rig)
-    assert (report.warnings, rig.sent) == ([], [["/*"]])
+    assert report.warnings == []
+    assert rig.sent == [["/*"]]
 
 
 def test_a_bucket_that_the_stack_created_has_no_gap():
@@ -171,7 +173,8 @@ def test_a_kill_at_any_call_leaves_the_gap_to_a_later_run(switched_on, killed_sw
         if not killed_sweep:
             rig.write("lost", "new")
         sweep(rig)
-        assert (["/*"] in rig.sent, rig.stale_urls()) == (True, []), f"killed at call {number}"
+        assert ["/*"] in rig.sent, f"killed at call {number}"
+        assert rig.stale_urls() == [], f"killed at call {number}"
     assert number > 5
 
 
@@ -190,3 +193,19 @@ def test_the_command_works_with_a_stack_that_knows_no_warnings(monkeypatch, caps
     monkeypatch.setattr(flush, "_invoke", lambda _: {"invalidations": [], "errors": {}})
     flush.run(SimpleNamespace(announce=lambda: None), wait=False, as_json=True)
     assert json.loads(capsys.readouterr().out)["warnings"] == []
+
+
+def test_a_bucket_that_stops_sending_events_is_reported_and_caught_up():
+    rig = Rig()
+    rig.wake()
+    rig.bucket.has_events = False
+    for _ in range(24):
+        rig.clock.sleep(300)
+        rig.wake()
+    [(_, text, _)] = rig.topic.published
+    assert "eventbridge = true" in text
+    rig.bucket.has_events = True
+    for _ in range(6):
+        rig.wake()
+        rig.clock.sleep(300)
+    assert rig.sent == [["/*"]]

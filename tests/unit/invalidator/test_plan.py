@@ -115,9 +115,17 @@ def test_keys_nested_500_deep(budget):
     assert Coverage(paths).missed(changed) == []
 
 
-def test_a_search_that_is_too_large_settles_for_a_smaller_budget(monkeypatch):
+def test_a_search_that_is_too_large_uses_a_smaller_budget(monkeypatch):
     monkeypatch.setattr(plan, "MAX_COMBINATIONS", 10)
     changed = [f"{folder}/{number}" for folder in range(10) for number in range(10)]
     paths = planned(changed, [f"{folder}/kept" for folder in range(10)], Budget(200, 5))
     assert within(paths, DEFAULT)
     assert Coverage(paths).missed(changed) == []
+
+
+def test_a_search_of_too_many_nodes_is_narrowed_and_still_covers(monkeypatch):
+    monkeypatch.setattr(plan, "MAX_NODES", 50)
+    keys = [f"{number:08b}" for number in range(0, 256, 4)]
+    chosen = plan.best_plan(targets_of(Site(), keys), plan.Budget(100, 5), lambda prefix: 1)
+    assert len(chosen.paths) <= 25
+    assert Coverage(chosen.paths).missed(keys) == []

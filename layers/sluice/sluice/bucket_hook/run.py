@@ -1,4 +1,7 @@
-"""Adds EventBridge to a bucket's notifications, and never removes it: others may rely on it."""
+"""Adds EventBridge to a bucket's notifications when the stack is created or updated.
+
+Deleting the stack leaves EventBridge switched on, because others may have come to rely on it.
+"""
 
 import logging
 from collections.abc import Callable
@@ -21,18 +24,18 @@ def run(
         return
     try:
         switch_on(open_bucket(name), region)
-    except Exception as error:
-        log.exception("Could not attach to the bucket")
+    except Exception as error:  # Without an answer, CloudFormation would wait until its timeout.
+        log.exception("Could not switch EventBridge on for the bucket")
         fail(event, str(error))
     else:
         succeed(event, name)
 
 
 def switch_on(bucket: S3Bucket, region: str) -> None:
-    if (home := bucket.region()) != region:
+    if (bucket_region := bucket.region()) != region:
         raise SluiceError(
-            f"{bucket.name} is in {home}, and its events stay there. This stack is in {region}: "
-            f"deploy with --region {home}."
+            f"The bucket {bucket.name} is in {bucket_region}, and sends its events only to that "
+            f"region. This stack is in {region}. Deploy it with --region {bucket_region}."
         )
     document = bucket.notifications()
     if EVENTBRIDGE not in document:

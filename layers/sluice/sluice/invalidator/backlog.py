@@ -1,50 +1,46 @@
-"""Changes whose messages are gone, and which a distribution is still owed.
+"""Pending changes that are kept in the table, because their messages have been deleted.
 
-Saving is a compare-and-swap on what was loaded, so a run that has lost its lease cannot erase what
-another one stored.
+Saving is a compare-and-swap on what was loaded, and a conflict is not retried. So a run that has
+lost its lease cannot erase what another run has stored.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
-from attrs import Factory, frozen
-
+from sluice.invalidator import state
 from sluice.invalidator.changes import Changes, json_size, memory_size
-from sluice.invalidator.ports import Ports
-from sluice.records import Record, stored
+from sluice.ports import Store
 
-STORED_BYTES = 200_000  # An item holds 400 KB.
-REMEMBERED_BYTES = 64_000_000  # While the run lives, it plans from the exact keys.
-
-
-@stored("pending-changes")
-@frozen
-class PendingChanges:
-    owed: dict[str, Changes] = Factory(dict)
+MAX_STORED_BYTES = 200_000  # A DynamoDB item holds 400 KB.
+MAX_MEMORY_BYTES = 64_000_000  # The run that stored the changes can still plan from exact keys.
 
 
 class Backlog:
-    def __init__(self, ports: Ports) -> None:
-        self._ids = ports.distribution_ids
-        self._record = Record(ports.store, "backlog", PendingChanges)
+    def __init__(self, store: Store, distribution_ids: Sequence[str]) -> None:
+        self._ids, self._record = distribution_ids, state.pending_changes(store)
         saved, self._version = self._record.load()
-        self.owed = {id_: saved.owed[id_] for id_ in self._ids if id_ in saved.owed}
+        stored = saved.by_distribution
+        self.pending = {id_: stored[id_] for id_ in self._ids if id_ in stored}
 
     def plus(self, changes: Changes) -> dict[str, Changes]:
-        merged = {id_: changes.plus(self.owed.get(id_)) for id_ in self._ids}
-        return {id_: owed for id_, owed in merged.items() if owed}
+        """What each distribution needs: these changes and its own pending ones. Saves nothing."""
+        merged = {id_: changes.plus(self.pending.get(id_)) for id_ in self._ids}
+        return {id_: each for id_, each in merged.items() if each}
 
     def add(self, changes: Changes) -> None:
         self.replace(self.plus(changes))
 
-    def replace(self, owed: Mapping[str, Changes]) -> None:
-        if owed == self.owed:
+    def replace(self, pending: Mapping[str, Changes]) -> None:
+        if pending == self.pending:
             return
-        saved = PendingChanges(_sharing(owed, STORED_BYTES, json_size))
+        saved = state.PendingChanges(_widened_to_fit(pending, MAX_STORED_BYTES, json_size))
         self._version = self._record.swap(saved, self._version)
-        self.owed = _sharing(owed, REMEMBERED_BYTES, memory_size)
+        self.pending = _widened_to_fit(pending, MAX_MEMORY_BYTES, memory_size)
 
 
-def _sharing(
-    owed: Mapping[str, Changes], size: int, size_of: Callable[[str], int]
+def _widened_to_fit(
+    pending: Mapping[str, Changes], size: int, size_of: Callable[[str], int]
 ) -> dict[str, Changes]:
-    return {id_: changes.within(size // len(owed), size_of) for id_, changes in owed.items()}
+    """Each distribution gets an equal share of the size."""
+    return {
+        id_: each.widened_to_fit(size // len(pending), size_of) for id_, each in pending.items()
+    }

@@ -17,7 +17,7 @@ def json_size(name: str) -> int:
 
 
 def memory_size(name: str) -> int:
-    """Not its length: one emoji makes Python keep four bytes for every character of a string."""
+    """The length would not do: with one emoji, Python keeps four bytes for every character."""
     return sys.getsizeof(name) + SET_ENTRY_BYTES
 
 
@@ -27,13 +27,17 @@ def fingerprint(texts: Iterable[str]) -> str:
 
 @frozen
 class Changes:
+    """This is stored as a part of `state.PendingChanges`."""
+
     keys: frozenset[str]
     folders: frozenset[str]
-    """Anything in these may have changed. "" is the whole bucket."""
+    """Anything in these folders may have changed. The empty name is the whole bucket."""
     identity: str
-    """Names the exact events behind it: the same keys, changed again, have another."""
+    """A hash of the messages behind the changes. If the same keys change again, it differs."""
     since: float
+    """When the oldest change arrived."""
     count: int
+    """The number of events."""
 
     def __bool__(self) -> bool:
         return bool(self.keys or self.folders)
@@ -51,22 +55,26 @@ class Changes:
             self.count + other.count,
         )
 
-    def within(self, size: int, size_of: Callable[[str], int] = json_size) -> "Changes":
-        """Replace the deepest keys by their folders until the names take at most `size` bytes."""
+    def widened_to_fit(self, size: int, size_of: Callable[[str], int]) -> "Changes":
+        """Replaces the deepest keys by their folders until the names take at most `size` bytes."""
         if _fits(self, size, size_of):
             return self
-        cover = self
+        widened = self
         deepest = max(name.count("/") for name in chain(self.keys, self.folders))
         for depth in range(min(deepest, MAX_DEPTH), -1, -1):
-            deep = {name for name in chain(cover.keys, cover.folders) if name.count("/") >= depth}
+            deep = {
+                name for name in chain(widened.keys, widened.folders) if name.count("/") >= depth
+            }
             folders = {name.removesuffix(name.split("/", depth)[-1]) for name in deep}
-            cover = evolve(cover, keys=cover.keys - deep, folders=cover.folders - deep | folders)
-            if _fits(cover, size, size_of):
+            widened = evolve(
+                widened, keys=widened.keys - deep, folders=widened.folders - deep | folders
+            )
+            if _fits(widened, size, size_of):
                 break
-        return cover
+        return widened
 
 
-def everything(now: float) -> Changes:
+def whole_bucket(now: float) -> Changes:
     return Changes(frozenset(), frozenset({""}), f"everything at {now}", now, 0)
 
 

@@ -1,4 +1,4 @@
-"""Reads from a distribution's configuration how it shows the bucket."""
+"""Reads a distribution's configuration, to learn under which URLs it serves the bucket."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -9,7 +9,7 @@ from sluice.invalidator.settings import Settings
 from sluice.invalidator.urls import Site
 from sluice.ports import SluiceError
 
-# REST, dual-stack and website endpoints, old and new. Without the bucket, it is a path-style one.
+# This matches REST, dual-stack and website endpoints. A host with no bucket name is path-style.
 _S3_HOST = re.compile(r"(?:(?P<bucket>.+)\.)?s3(?:[.-][a-z0-9-]+){0,3}\.amazonaws\.com(?:\.cn)?")
 _REWRITING_EVENTS = {"viewer-request", "origin-request"}
 

@@ -1,38 +1,33 @@
-"""A flush must not wait behind a run that is gathering, so it asks that run to hurry."""
+"""How a flush gets the lease.
 
-from attrs import frozen
+The run that holds the lease may be debouncing for minutes. So the flush stores a request, which
+makes that run send its changes and finish.
+"""
 
-from sluice.invalidator.ports import Ports
+from sluice.invalidator import state
+from sluice.invalidator.state import FlushRequest
 from sluice.lease import Lease
-from sluice.ports import SluiceError
-from sluice.records import Record, stored
+from sluice.ports import Clock, SluiceError, Store
 
-ASK_EVERY = 1.0
-REQUEST_STANDS = 10.0  # Longer than one poll. The request of a flush that was killed soon lapses.
-PATIENCE = 300.0  # Longer than a lease.
-
-
-@stored("flush-request")
-@frozen
-class Hurry:
-    until: float = 0.0
+RETRY_INTERVAL = 1.0
+REQUEST_TTL = 10.0  # It outlasts one poll, and soon expires if the flush is killed.
+TIMEOUT = 300.0  # It outlasts the lease of a run that was killed.
 
 
-def is_requested(ports: Ports) -> bool:
-    return _record(ports).get().until > ports.clock.time()
+def is_requested(store: Store, clock: Clock) -> bool:
+    return state.flush_request(store).get().expires_at > clock.time()
 
 
-def wait_for_lease(ports: Ports) -> Lease:
-    clock, record = ports.clock, _record(ports)
-    give_up_at = clock.time() + PATIENCE
-    while not (lease := Lease.take(ports.store, "invalidator", clock)):
+def wait_for_lease(store: Store, clock: Clock) -> Lease:
+    request = state.flush_request(store)
+    give_up_at = clock.time() + TIMEOUT
+    while not (lease := Lease.take(store, state.LEASE, clock)):
         if clock.time() >= give_up_at:
-            raise SluiceError(f"Another run has been busy for {PATIENCE:.0f} s. Flush again.")
-        record.update(lambda _: Hurry(clock.time() + REQUEST_STANDS))
-        clock.sleep(ASK_EVERY)
-    record.update(lambda _: Hurry())
+            raise SluiceError(
+                f"Another run of the invalidator is still busy after {TIMEOUT:.0f} seconds. "
+                "Run the flush again."
+            )
+        request.update(lambda _: FlushRequest(clock.time() + REQUEST_TTL))
+        clock.sleep(RETRY_INTERVAL)
+    request.update(lambda _: FlushRequest())
     return lease
-
-
-def _record(ports: Ports) -> Record[Hurry]:
-    return Record(ports.store, "hurry", Hurry)

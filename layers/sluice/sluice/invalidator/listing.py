@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from attrs import define
 
 from sluice.invalidator.changes import memory_size
-from sluice.invalidator.ports import Ports
+from sluice.invalidator.ports import SiteBucket
 from sluice.lease import Lease
 from sluice.masking import masked_error
-from sluice.ports import CallFailed
+from sluice.ports import CallFailed, Clock
 
 MAX_KEYS = 200_000  # Under each prefix.
 MAX_BYTES = 80_000_000
@@ -19,38 +19,44 @@ log = logging.getLogger(__name__)
 
 
 @define
-class Listings:
+class BucketLister:
     """Keeps only the latest listing, which distributions with the same origin paths share."""
 
-    _ports: Ports
+    _bucket: SiteBucket
+    _clock: Clock
     _lease: Lease
     _deadline: float
-    _asked: tuple[Sequence[str], int] | None = None
+    _last_request: tuple[Sequence[str], int] | None = None
     _keys: set[str] | None = None
 
     def keys_under(self, prefixes: Sequence[str], overlap: int) -> set[str] | None:
-        """None if it failed or was too much. The planner copies a key up to `overlap` times."""
-        if (prefixes, overlap) != self._asked:
-            self._asked, self._keys = (prefixes, overlap), None  # Frees the old keys first.
+        """Returns None if listing fails or exceeds a limit.
+
+        The planner copies each key up to `overlap` times, so the memory limit is divided by that.
+        """
+        if (prefixes, overlap) != self._last_request:
+            self._last_request = prefixes, overlap
+            self._keys = None  # The old keys are freed before the new ones are listed.
             try:
                 self._keys = self._list(prefixes, MAX_BYTES // overlap)
             except CallFailed as error:
                 cause = masked_error(error)
-                log.warning("Planning without a listing", extra={"cause": cause})
+                log.warning("Could not list the bucket. Guessing evictions", extra={"cause": cause})
         return self._keys
 
-    def _list(self, prefixes: Sequence[str], room: int) -> set[str] | None:
-        clock, size = self._ports.clock, 0
+    def _list(self, prefixes: Sequence[str], max_bytes: int) -> set[str] | None:
+        clock, size = self._clock, 0
         keys: set[str] = set()
         for prefix in prefixes:
             now, count = clock.time(), 0
             stop_at = now + min(MAX_SECONDS, (self._deadline - now) / 3)
-            for page in self._ports.bucket.pages(prefix):
+            for page in self._bucket.pages(prefix):
                 keys.update(page)
                 count += len(page)
                 size += sum(map(memory_size, page))
                 self._lease.renew()
-                if count > MAX_KEYS or size > room or clock.time() > stop_at:
-                    log.warning("Too much to list: planning without", extra={"listed": len(keys)})
+                if count > MAX_KEYS or size > max_bytes or clock.time() > stop_at:
+                    extra = {"listed": len(keys)}
+                    log.warning("The listing exceeds a limit. Guessing evictions", extra=extra)
                     return None
         return keys

@@ -19,12 +19,13 @@ from attrs import Factory, define, frozen
 
 from sluice.invalidator.urls import Site, Targets, encode, wildcard_covers
 
-ALWAYS_EXACT_PATHS = 15
-MAX_COMBINATIONS = 5_000_000  # A few seconds. Past it, a larger budget is searched in part.
-MAX_NODES = 100_000  # The same for memory. A budget of 15 paths visits fewer than 2**15.
+FULL_SEARCH_PATHS = 15  # A budget of this size is always searched in full.
+# A search with a larger budget starts again with a smaller one if it exceeds either limit.
+MAX_COMBINATIONS = 5_000_000  # These take a few seconds.
+MAX_NODES = 100_000  # This limits memory. A budget of 15 paths visits fewer than 2**15 nodes.
 
 Evictions = Callable[[str], int]
-"""What a wildcard on a prefix costs."""
+"""The number of unchanged objects that a wildcard on a prefix evicts."""
 
 
 @frozen
@@ -81,8 +82,9 @@ def single_wildcard(targets: Targets) -> Plan:
 
 
 def counted_evictions(site: Site, unchanged: Iterable[str], targets: Targets) -> Evictions:
-    # A wildcard that covers any URL of an object covers its own, so that one stands for it. An
-    # object that shares a URL with a changed one is evicted by every plan, and so decides nothing.
+    # A wildcard that covers an alias of an object also covers the object's own URL, so only that
+    # URL is counted. An object that shares a URL with a changed one is evicted by every plan, so
+    # it is left out.
     own_urls = sorted(
         urls[0]
         for key in unchanged
@@ -98,7 +100,7 @@ def counted_evictions(site: Site, unchanged: Iterable[str], targets: Targets) ->
 
 
 def guessed_evictions(prefix: str) -> int:
-    """With no listing to go by, a shorter prefix is taken to hold more."""
+    """Without a listing, a shorter prefix is assumed to hold more objects."""
     return int(2 ** (max(0, 200 - len(prefix)) / 4))
 
 
@@ -110,7 +112,7 @@ def best_plan(targets: Targets, budget: Budget, evictions: Evictions) -> Plan:
         try:
             return _Search(needed, budget, evictions).best()
         except _TooMuchWork:
-            budget = Budget(max(ALWAYS_EXACT_PATHS, budget.paths // 4), budget.wildcards)
+            budget = Budget(max(FULL_SEARCH_PATHS, budget.paths // 4), budget.wildcards)
 
 
 class _TooMuchWork(Exception):
@@ -124,6 +126,7 @@ class _Option(NamedTuple):
     paths: int
     wildcards: int
     breadth: int
+    """Minus the total length of the wildcards, so that longer ones are preferred."""
     url: str | None = None
     prefix: str | None = None
     halves: "tuple[_Option, _Option] | None" = None
@@ -146,7 +149,7 @@ class _Node:
     """The most paths that it can be given."""
     label: str = ""
     children: "list[_Node] | None" = None
-    """None: its parts are more than its room."""
+    """This is None if the node can only be covered by a wildcard."""
     options: list[_Option] = Factory(list)
 
 
@@ -157,12 +160,12 @@ class _Search:
         self._combinations = 0
 
     def best(self) -> Plan:
-        # Lists in place of recursion: the trie can be thousands deep.
+        # This uses lists and not recursion, because the trie can be thousands of nodes deep.
         nodes = [_Node(0, len(self._texts), self._budget.paths)]
         for node in nodes:
             self._split(node)
             nodes.extend(node.children or ())
-            if len(nodes) > MAX_NODES and self._budget.paths > ALWAYS_EXACT_PATHS:
+            if len(nodes) > MAX_NODES and self._budget.paths > FULL_SEARCH_PATHS:
                 raise _TooMuchWork
         for node in reversed(nodes):
             node.options = self._options(node)
@@ -213,7 +216,7 @@ class _Search:
 
     def _combine(self, left: list[_Option], right: list[_Option], room: int) -> list[_Option]:
         self._combinations += len(left) * len(right)
-        if self._combinations > MAX_COMBINATIONS and self._budget.paths > ALWAYS_EXACT_PATHS:
+        if self._combinations > MAX_COMBINATIONS and self._budget.paths > FULL_SEARCH_PATHS:
             raise _TooMuchWork
         return _worth_keeping(
             one.join(other)
@@ -229,14 +232,14 @@ def _rank(option: _Option) -> tuple[int, int, int, int]:
 
 
 def _worth_keeping(options: Iterable[_Option]) -> list[_Option]:
-    """Drop each option that another equals or beats with no more of either budget."""
+    """Drops each option that another equals or beats with no more of either budget."""
     best: dict[tuple[int, int], _Option] = {}
     for option in options:
         spent = option.paths, option.wildcards
         if spent not in best or _rank(option) < _rank(best[spent]):
             best[spent] = option
     kept: list[_Option] = []
-    fewest_evicted: dict[int, int] = {}  # by wildcards spent
+    fewest_evicted: dict[int, int] = {}  # By the number of wildcards.
     for (_, wildcards), option in sorted(best.items()):
         if all(option.evicted < least for w, least in fewest_evicted.items() if w <= wildcards):
             fewest_evicted[wildcards] = option.evicted

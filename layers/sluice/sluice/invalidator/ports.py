@@ -1,3 +1,5 @@
+"""What the invalidator needs from the outside world."""
+
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
@@ -12,7 +14,7 @@ class Cdn(Protocol):
     def configuration(self, distribution_id: str) -> Mapping[str, Any]: ...
     def caches_by_query(self, cache_policy_id: str) -> bool: ...
     def invalidate(self, distribution_id: str, paths: Sequence[str], reference: str) -> str:
-        """Return the invalidation's id. A repeated reference creates nothing."""
+        """Returns the invalidation's id. A repeated reference creates no second invalidation."""
 
 
 class SiteBucket(Protocol):

@@ -12,7 +12,8 @@ from sluice.settings import (
     whole_number,
 )
 
-MOST_PATHS = 3000  # CloudFront's limits on what may be in progress, as its older guides give them
+# These are CloudFront's limits on the paths in progress, as its older guides give them.
+MOST_PATHS = 3000
 MOST_WILDCARDS = 15
 
 
@@ -26,7 +27,7 @@ def _file_name(text: str) -> str:
 def _globs(text: str) -> tuple[str, ...]:
     globs = []
     for entry in split_list(text):
-        if "{" in entry or "}" in entry:  # Its commas have just been taken for separators.
+        if "{" in entry or "}" in entry:  # The list was split at the commas in the braces.
             raise ValueError(text)
         glob = entry.removeprefix("./").removeprefix("/") + ("*" if entry.endswith("/") else "")
         globs.append(glob)
@@ -42,28 +43,42 @@ GLOBS = Reader(_globs, "globs without braces, split by commas or lines, such as 
 @frozen
 class Settings:
     quiet: float = setting(
-        duration("0s", "10m"), "30s", description="The silence that ends a burst"
+        duration("0s", "10m"),
+        "30s",
+        description="How long the bucket must have no changes before an invalidation is sent",
     )
     max_wait: float = setting(
-        duration("0s", "1h"), "10m", description="The longest that a change waits for silence"
+        duration("0s", "1h"),
+        "10m",
+        description="The longest that a change waits to be invalidated while uploads continue",
     )
-    max_paths: int = setting(whole_number(1, MOST_PATHS), "15", description="Paths in one request")
-    # Some names can only be reached by a wildcard, so there must be one to spend.
+    max_paths: int = setting(
+        whole_number(1, MOST_PATHS),
+        "15",
+        description="The most paths in one invalidation, including wildcards",
+    )
+    # Some keys can only be covered by a wildcard, so at least one must be allowed.
     max_wildcards: int = setting(
-        whole_number(1, MOST_WILDCARDS), "5", description="How many of them may be wildcards"
+        whole_number(1, MOST_WILDCARDS),
+        "5",
+        description="The most wildcard paths in one invalidation",
     )
     index_document: str = setting(
-        FILE_NAME, "index.html", description="The file that serves a folder"
+        FILE_NAME, "index.html", description="The file that is served for a folder's URL"
     )
     clean_urls: bool | None = setting(
-        SWITCH_OR_AUTO, "auto", description="about.html also serves /about"
+        SWITCH_OR_AUTO, "auto", description="Whether the site also serves about.html as /about"
     )
     single_page_app: bool | None = setting(
-        SWITCH_OR_AUTO, "auto", description="One page answers every route"
+        SWITCH_OR_AUTO,
+        "auto",
+        description="Whether one page is served for every route, so that changing it needs /*",
     )
-    ignore: tuple[str, ...] = setting(GLOBS, "", description="Keys to leave out")
+    ignore: tuple[str, ...] = setting(
+        GLOBS, "", description="Globs of the keys whose changes are not invalidated"
+    )
     skip_identical: bool = setting(
-        SWITCH, "false", description="An upload with the last ETag is no change"
+        SWITCH, "false", description="Whether to skip an upload whose ETag has not changed"
     )
 
     def ignores(self, key: str) -> bool:

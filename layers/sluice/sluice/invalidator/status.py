@@ -4,10 +4,9 @@ from collections.abc import Iterable
 
 from attrs import frozen
 
-from sluice.invalidator.backlog import PendingChanges
-from sluice.invalidator.send import Invalidation
+from sluice.invalidator import state
+from sluice.invalidator.state import Invalidation
 from sluice.ports import Queue, Store
-from sluice.records import Record
 
 
 @frozen
@@ -19,7 +18,7 @@ class Status:
 
 
 def read(store: Store, queue: Queue, distribution_ids: Iterable[str]) -> Status:
-    stored = Record(store, "backlog", PendingChanges).get().owed.values()
+    stored = state.pending_changes(store).get().by_distribution.values()
     pending = queue.depth().total + max((max(each.count, 1) for each in stored), default=0)
-    latest = {id_: Record(store, f"latest#{id_}", Invalidation).get() for id_ in distribution_ids}
+    latest = {id_: state.latest_invalidation(store, id_).get() for id_ in distribution_ids}
     return Status(pending, latest)

@@ -1,6 +1,6 @@
 """From object keys to the URLs under which CloudFront may have cached them.
 
-URLs stay unencoded until a plan is spelled, so that no wildcard ends inside an escape.
+URLs stay unencoded until a plan's paths are written, so that no wildcard ends inside an escape.
 """
 
 import re
@@ -11,10 +11,10 @@ from urllib.parse import quote
 
 from attrs import frozen
 
-MAX_PATH = 4000  # CloudFront
+MAX_PATH = 4000  # CloudFront's limit, in characters.
 _MAX_ESCAPED_CHARACTER = 12
 
-# CloudFront refuses ~ and ', browsers encode a space or + in several ways, and ? and * would be
+# CloudFront refuses ~ and ', browsers write a space or + in several ways, and ? and * would be
 # read as syntax. A path stops before the first of them and ends in a wildcard.
 _UNSAFE_IN_PATH = re.compile(r"[~' +?*]")
 # With letters, digits and _.- these are all that RFC 1738 does not call unsafe.
@@ -23,7 +23,7 @@ _LEFT_AS_IS = "/!$&(),:;=@"
 
 @frozen
 class Site:
-    """How one distribution shows the bucket."""
+    """How one distribution maps the bucket's keys to URLs."""
 
     origin_folders: tuple[str, ...] = ("",)
     """Origin paths as key prefixes: "" or "web/"."""
@@ -42,7 +42,10 @@ class Site:
         return max(sum(map(folder.startswith, folders)) for folder in folders)
 
     def addresses(self, key: str) -> Iterator[list[str]]:
-        """The object's URLs through each origin. The first is its own, and starts with the rest."""
+        """Yields the object's URLs for each origin that serves it.
+
+        The first URL in each list is the object's own. The others are aliases, and prefixes of it.
+        """
         for folder in self.origin_folders:
             if key.startswith(folder):
                 url = "/" + key[len(folder) :]
@@ -61,7 +64,7 @@ class Site:
 
 @frozen
 class Targets:
-    """What a plan must cover: each URL, and whatever continues each prefix."""
+    """What a plan must cover: each of the URLs, and every URL under each of the prefixes."""
 
     urls: frozenset[str]
     prefixes: frozenset[str]
@@ -77,7 +80,7 @@ def targets_of(site: Site, keys: Iterable[str], folders: Iterable[str] = ()) -> 
         implied.update(page for page in site.fallback_pages if page.startswith(prefix))
 
     def exact_urls() -> Iterator[str]:
-        """One pass with no copy: a flood has hundreds of thousands of URLs."""
+        """This is a generator because a large burst has hundreds of thousands of URLs."""
         for url in chain(
             implied, (u for key in keys for each in site.addresses(key) for u in each)
         ):
@@ -115,8 +118,8 @@ def _folder_prefixes(site: Site, folders: Iterable[str]) -> Iterator[str]:
 
 
 def _safe_prefix(url: str) -> str:
-    if odd := _UNSAFE_IN_PATH.search(url):
-        url = url[: odd.start()]
+    if unsafe := _UNSAFE_IN_PATH.search(url):
+        url = url[: unsafe.start()]
     always_fits = (MAX_PATH - 1) // _MAX_ESCAPED_CHARACTER
     if len(url) > always_fits and len(encode(url)) >= MAX_PATH:
         return url[:always_fits]
