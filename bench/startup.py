@@ -16,8 +16,7 @@ from typing import Any
 from bench import by_hand
 from bench.deliveries import record
 from bench.table import print_table
-from sluice_cli.demo import fleet_scene
-from sluice_cli.local import sam
+from sluice_cli.local import fleet, sam
 from sluice_cli.local.api import Answer, LocalApi, serving
 from sluice_cli.local.emulator import Emulator
 from tests.support.samples import BUCKET, PROJECT
@@ -75,7 +74,7 @@ class Bench:
         self.layer, self.cache = built.resolve().parent / "SluiceLayer/python", self.folder / "pyc"
         put_settings(emulator, by_hand.NAME, "scaler", steps="0:1, 10:4")
         emulator.session.client("s3").create_bucket(Bucket=BUCKET)
-        stack = by_hand.deploy(emulator, built, api, *fleet_scene.prepare(emulator.session))
+        stack = by_hand.deploy(emulator, built, api, *fleet.prepare(emulator.session))
         self.variables = stack.variables()
 
     def event(self, function: str) -> dict[str, Any]:

@@ -111,4 +111,5 @@ def test_concurrency_is_reserved_by_default_and_an_update_changes_it_and_the_lis
     assert processor.reserved() is None
     assert list(updated.run_round("Watchdog")["queues"].values()) == ["healthy"] * 2
     scope = DeadLetterService.of(updated).ports.scope
-    assert (scope.sampled, len(scope.other_targets)) == ((), 30)
+    assert scope.sampled == ()
+    assert len(scope.other_targets) == 30

@@ -45,7 +45,8 @@ def test_the_preset_delivers_jobs_and_each_version_and_keeps_its_queue(emulator,
         s3.put_object(Bucket=inbox, Key="a b+é.txt", Body=content)
     lines = "".join(f'{{"n": {number}}}\r\n' for number in range(25))
     refused = sluice("send", "--config-env", "api", input=lines + "oops\n")
-    assert (refused.returncode, "line 26" in refused.stderr) == (1, True)
+    assert refused.returncode == 1
+    assert "line 26" in refused.stderr
     sent = sluice("send", "--config-env", "api", "--json", input=lines)
     assert json.loads(sent.stdout) == {"sent": 25}
     ten = {name: Attribute("Binary", b"\xff") for name in "abcdefghij"}
@@ -55,7 +56,8 @@ def test_the_preset_delivers_jobs_and_each_version_and_keeps_its_queue(emulator,
     assert {b"first", b"second", b'{"n": 24}'} <= {call.body for call in api.calls}
     assert {call.headers["Authorization"] for call in api.calls} == {"Bearer t0ken"}
     label = label_of(letter)
-    assert (letter.body, label.cause.detail) == ('"bad"', "HTTP 422: No such order")
+    assert letter.body == '"bad"'
+    assert label.cause.detail == "HTTP 422: No such order"
     bucket, key = label.stored_at.removeprefix("s3://").split("/", 1)
     stored = json.load(s3.get_object(Bucket=bucket, Key=key)["Body"])
     assert stored["attributes"]["j"] == {"type": "Binary", "base64": "/w=="}

@@ -75,5 +75,6 @@ def test_an_interrupted_demo_leaves_nothing_behind(stop, tmp_path):
 
 def test_an_empty_site_is_refused_before_anything_starts(tmp_path):
     result = sluice("demo", "--site", str(tmp_path))
-    assert (result.returncode, result.stdout) == (1, "")
+    assert result.returncode == 1
+    assert result.stdout == ""
     assert "holds no files" in result.stderr

@@ -42,7 +42,7 @@ def test_peek_needs_no_stack_and_leaves_everything(emulator):
     assert queue.depth() == Depth(35, 0)
 
 
-def test_the_preset_samples_collects_retries_and_tells_a_channel(emulator, built):
+def test_the_preset_samples_collects_retries_and_notifies_a_channel(emulator, built):
     watched, collected = make_queue(emulator, "watched"), make_queue(emulator, "orders-dlq.fifo")
     orders = make_queue(emulator, "orders.fifo", dlq="orders-dlq.fifo")
     sent = [Outgoing('{"id":"x"}', ATTRIBUTES, "ab"[n % 2], str(n)) for n in range(4)]
@@ -76,16 +76,18 @@ def test_the_preset_samples_collects_retries_and_tells_a_channel(emulator, built
         for _ in range(3):
             report = eventually(lambda: inspect(stack), "a round")
             passes += fail_everything()
-        assert (list(report["unreadable"]), report["undeliverable"]) == ([arn("missing")], [])
+        assert list(report["unreadable"]) == [arn("missing")]
+        assert report["undeliverable"] == []
         assert passes == first_pass * 2
 
-        def told():
+        def notices():
             return "".join(json.loads(call.body)["message"] for call in chat.calls)
 
         for words in ("in a sample of 1", "Cannot inspect missing", "Channel 1 of urls", "2 times"):
-            eventually(lambda words=words: words in told(), words)
-        assert "example.com" not in told()
-    assert (watched.depth(), collected.depth()) == (Depth(1, 0), Depth(0, 0))
+            eventually(lambda words=words: words in notices(), words)
+        assert "example.com" not in notices()
+    assert watched.depth() == Depth(1, 0)
+    assert collected.depth() == Depth(0, 0)
 
     [group] = [g for g in json.loads(dlq("list", "--json")) if g["source"] == arn("orders.fifo")]
     assert group["count"] == len(dlq("export", group["id"]).splitlines()) == 4

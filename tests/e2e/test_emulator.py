@@ -65,6 +65,7 @@ def test_a_kept_one_runs_until_its_marker_is_removed(tmp_path, monkeypatch):
     [marker] = tmp_path.glob("*/running")
     was_up = is_listening(port)
     marker.unlink()
-    assert (owner.returncode, was_up) == (0, True)
+    assert owner.returncode == 0
+    assert was_up
     eventually(lambda: not is_listening(port), "the emulator to stop")
     eventually(lambda: not list(tmp_path.iterdir()), "its files to go")

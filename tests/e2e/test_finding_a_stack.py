@@ -3,7 +3,7 @@ import json
 import pytest
 
 from sluice.ports import SluiceError
-from sluice_cli.services.stack import find_stack
+from sluice_cli.services.stack import StackOptions
 
 SAMCONFIG = """\ufeffversion = 0.1
 [default.global.parameters]
@@ -36,7 +36,7 @@ def stacks(emulator):
     [(None, "default", "/everyday/"), (None, "live", "/live/"), ("other", "live", "/other/")],
 )
 def test_the_stack_is_found_as_sam_would_find_it(name, config_env, expected):
-    assert expected in find_stack(name, config_env, None, None).arn
+    assert expected in StackOptions(name, config_env).find_stack().arn
 
 
 @pytest.mark.parametrize(
@@ -49,9 +49,9 @@ def test_the_stack_is_found_as_sam_would_find_it(name, config_env, expected):
 )
 def test_what_is_not_found_is_named(arguments, cause):
     with pytest.raises(SluiceError, match=cause):
-        find_stack(*arguments)
+        StackOptions(*arguments).find_stack()
 
 
 def test_a_stack_without_the_part():
     with pytest.raises(SluiceError, match="no output InvalidatorName"):
-        find_stack(None, "default", None, None).output("InvalidatorName")
+        StackOptions().find_stack().output("InvalidatorName")

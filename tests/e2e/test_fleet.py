@@ -4,20 +4,19 @@ import time
 from sluice.aws.queues import arn_of
 from sluice.aws.targets import Queues
 from sluice.ports import Outgoing
-from sluice_cli.demo import fleet_scene
-from sluice_cli.local import sam
+from sluice_cli.local import fleet, sam
 from tests.support.stacks import admin_inbox, put_settings
 from tests.support.waiting import eventually
 
 
 def test_a_stuck_queue_a_paused_processor_and_a_group_at_its_maximum(emulator, built):
-    session, overrides = emulator.session, fleet_scene.prepare(emulator.session)
+    session, overrides = emulator.session, fleet.prepare(emulator.session)
     put_settings(emulator, "fleet", "watchdog", dead_after="1s", stuck_after="1s")
     put_settings(emulator, "fleet", "processor", url="https://127.0.0.1:1", rate="1/s", paused="on")
     put_settings(emulator, "fleet", "scaler", steps="0:0, 1:2, 20:16", release_after="0s")
     stack = sam.deploy(emulator, built, "fleet", "--parameter-overrides", *overrides)
     admins, heard = admin_inbox(stack), []
-    queues, arn = Queues(session.client("sqs")), arn_of(session, fleet_scene.QUEUE)
+    queues, arn = Queues(session.client("sqs")), arn_of(session, fleet.QUEUE)
     queue, jobs = queues.queue(arn), arn_of(session, stack.output("JobQueueUrl"))
 
     def hears(words):
@@ -34,7 +33,7 @@ def test_a_stuck_queue_a_paused_processor_and_a_group_at_its_maximum(emulator, b
         MetricData=[
             {
                 "MetricName": "NumberOfMessagesDeleted",
-                "Dimensions": [{"Name": "QueueName", "Value": fleet_scene.QUEUE}],
+                "Dimensions": [{"Name": "QueueName", "Value": fleet.QUEUE}],
                 "Timestamp": time.time() - 60,
                 "Value": 0,
             }

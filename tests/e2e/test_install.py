@@ -74,9 +74,10 @@ def test_from_git_without_the_extra_it_operates_a_project_that_it_wrote(source, 
     built = sam.build(emulator, tmp_path / "mine/template.yaml")
     config = tmp_path / "mine/samconfig.toml"
     sam.run(emulator, "deploy", "--template", str(built), "--config-file", str(config))
-    assert "none sent yet" in run(sluice, "status", cwd=tmp_path / "mine").stdout
+    assert "no invalidation sent yet" in run(sluice, "status", cwd=tmp_path / "mine").stdout
 
 
 def test_help_does_not_import_boto3():
     result = run(sys.executable, "-X", "importtime", "-m", "sluice_cli", "--help", cwd=PROJECT)
-    assert ("doctor" in result.stdout, "botocore" in result.stderr) == (True, False)
+    assert "doctor" in result.stdout
+    assert "botocore" not in result.stderr

@@ -86,7 +86,8 @@ def test_each_stack_keeps_its_own_settings_and_jobs_through_an_update(
         jobs_of(first).send(json.dumps(number), {})
     jobs_of(second).send('"other"', {})
     [call] = eventually(api.accepted, "the second stack's job")
-    assert (call.path.rsplit("/")[-1], call.body) == ("sluice-2", b'"other"')
+    assert call.path.rsplit("/")[-1] == "sluice-2"
+    assert call.body == b'"other"'
     resources, settings = resources_of(first), settings_of(first)
     assert len(settings) == 2
     assert tracing_modes(first) == {"PassThrough"}
@@ -96,7 +97,8 @@ def test_each_stack_keeps_its_own_settings_and_jobs_through_an_update(
 
     assert resources_of(updated) == resources | {"Dashboard": "sluice-us-east-1"}
     assert settings_of(updated) == settings
-    assert (tracing_modes(updated), tracing_modes(second)) == ({"Active"}, {"PassThrough"})
+    assert tracing_modes(updated) == {"Active"}
+    assert tracing_modes(second) == {"PassThrough"}
     board = updated.session.client("cloudwatch").get_dashboard(DashboardName="sluice-us-east-1")
     assert updated.output("ProcessorName") in str(json.loads(board["DashboardBody"])["widgets"])
     assert len(api.accepted()) == 1

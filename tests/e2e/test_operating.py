@@ -15,8 +15,7 @@ from sluice.aws.dynamodb import DynamoStore
 from sluice.processor.limits.pause import Pause
 from sluice.processor.limits.turns import Limits
 from sluice.processor.state import change_limits
-from sluice_cli.demo import fleet_scene
-from sluice_cli.local import alarm
+from sluice_cli.local import alarm, fleet
 from sluice_cli.local.api import Answer, serving
 from sluice_cli.services.stack import FUNCTIONS
 from tests.support.samples import PROJECT
@@ -36,14 +35,15 @@ def chat():
 @pytest.fixture(scope="module")
 def stack(emulator, built):
     before = sluice("doctor")
-    assert (before.returncode, before.stdout) == (0, "✓ The quota\n✓ The regions\n")
+    assert before.returncode == 0
+    assert before.stdout == "✓ The quota\n✓ The regions\n"
     put_settings(emulator, "sluice", quiet="1s")
     sqs = emulator.session.client("sqs")
     sqs.create_queue(QueueName="locked", Attributes={"KmsMasterKeyId": "their-key"})
     redrive = json.dumps({"deadLetterTargetArn": LOCKED, "maxReceiveCount": 1})
     sqs.create_queue(QueueName="hasty", Attributes={"RedrivePolicy": redrive})
     dlqs = f"DeadLetterQueueArns={FAR},{LOCKED}"
-    overrides = [*fleet_scene.prepare(emulator.session), dlqs]
+    overrides = [*fleet.prepare(emulator.session), dlqs]
     return deploy_preset(emulator, built, "default", "sluice", *overrides)
 
 
@@ -58,10 +58,12 @@ def test_smoke_follows_a_marker_and_cleans_up_whether_or_not_it_arrives(emulator
         return stack.session.client("s3").list_objects_v2(Bucket=stack.output("SiteBucketName"))
 
     impatient = sluice("smoke", "--timeout", "1s")
-    assert ("got no invalidation" in impatient.stderr, objects()["KeyCount"]) == (True, 0)
+    assert "got no invalidation" in impatient.stderr
+    assert objects()["KeyCount"] == 0
     alarm.start(emulator, stack)
     [found] = json.loads(succeeds("smoke", "--json")).values()
-    assert (found["paths"][0].startswith("/sluice-smoke-"), objects()["KeyCount"]) == (True, 0)
+    assert found["paths"][0].startswith("/sluice-smoke-")
+    assert objects()["KeyCount"] == 0
     assert "last invalidated" in succeeds("status")
 
 
@@ -72,7 +74,8 @@ def test_smoke_is_not_fooled_by_the_sweep(stack):
         smoke = pool.submit(sluice, "smoke", "--timeout", "2m")
         eventually(lambda: stack.run_round("Invalidator") and smoke.done(), "smoke to end")
     cloudwatch.enable_alarm_actions(AlarmNames=names)
-    assert (smoke.result().returncode, "Only the sweep" in smoke.result().stderr) == (1, True)
+    assert smoke.result().returncode == 1
+    assert "Only the scheduled sweep" in smoke.result().stderr
 
 
 def test_config_checks_before_it_writes_and_keeps_secrets(stack):
@@ -87,7 +90,8 @@ def test_config_checks_before_it_writes_and_keeps_secrets(stack):
     succeeds("config", "unset", "auth")
     listed = {each["name"]: each for each in json.loads(succeeds("config", "list", "--json"))}
     sources = [listed[f"processor/{name}"]["source"] for name in ("rate", "auth", "url")]
-    assert (sources, listed["processor/timeout"]["value"]) == (["SSM", "default", "not set"], "30s")
+    assert sources == ["SSM", "default", "not set"]
+    assert listed["processor/timeout"]["value"] == "30s"
 
 
 def test_config_leaves_what_is_encrypted_under_its_key(stack):
@@ -96,19 +100,22 @@ def test_config_leaves_what_is_encrypted_under_its_key(stack):
     ssm.put_parameter(Name=path, Value="5s", Type="SecureString", KeyId=key)
     succeeds("config", "set", path, "6s")
     [stored] = [each for each in ssm.describe_parameters()["Parameters"] if each["Name"] == path]
-    assert (stored["Type"], stored["KeyId"]) == ("SecureString", key)
+    assert stored["Type"] == "SecureString"
+    assert stored["KeyId"] == key
     succeeds("config", "unset", path)
 
 
 @pytest.mark.parametrize("words", [["auth=hunter2"], ["auth", "bearer", "hunter2"]])
 def test_a_mistyped_secret_is_not_repeated(stack, words):
     result = sluice("config", "set", *words)
-    assert (result.returncode, "hunter2" in result.stderr) == (1, False)
+    assert result.returncode == 1
+    assert "hunter2" not in result.stderr
 
 
 def test_a_wrong_stack_does_not_pass(stack):
     mistyped = sluice("doctor", "--stack", "slucie")
-    assert (mistyped.returncode, "slucie" in mistyped.stdout) == (1, True)
+    assert mistyped.returncode == 1
+    assert "slucie" in mistyped.stdout
     for command in ("doctor", "status", "env"):
         assert "not Sluice" in sluice(command, "--stack", "aws-sam-cli-managed-default").stderr
 
@@ -142,7 +149,7 @@ def test_doctor_finds_each_fault_and_tests_the_channels(emulator, stack, chat):
         assert result.returncode == 1
         return "\n".join(each["problem"] for each in json.loads(result.stdout)["findings"])
 
-    assert not re.search("no longer sends|switched off|does not lead", problems())
+    assert not re.search("no longer sends|switched off|has no topic", problems())
     functions, s3 = stack.session.client("lambda"), stack.session.client("s3")
     mappings = functions.list_event_source_mappings(FunctionName=stack.output("ProcessorName"))
     functions.update_event_source_mapping(
@@ -182,7 +189,7 @@ def test_doctor_finds_each_fault_and_tests_the_channels(emulator, stack, chat):
 
     succeeds("config", "set", "notifier/urls", chat.url.replace("http", "json"))
     # The notifier may still remember that there was no channel.
-    assert any("did not take" not in problems("--notify") for _ in range(2))
+    assert any("did not accept" not in problems("--notify") for _ in range(2))
     assert any(b"A test notice" in call.body for call in chat.calls)
 
 

@@ -14,8 +14,7 @@ import pytest
 import urllib3
 from samcli.yamlhelper import yaml_parse
 
-from sluice_cli.demo import fleet_scene
-from sluice_cli.local import sam
+from sluice_cli.local import fleet, sam
 from sluice_cli.local.api import Answer, serving
 from sluice_cli.local.emulator import free_port, is_listening
 from sluice_cli.services.stack import FUNCTIONS
@@ -72,7 +71,7 @@ def events_of(function):
 
 @pytest.fixture(scope="module")
 def stack(emulator, built):
-    overrides = fleet_scene.prepare(emulator.session)
+    overrides = fleet.prepare(emulator.session)
     return sam.deploy(emulator, built, "runtime", "--parameter-overrides", *overrides)
 
 
@@ -142,7 +141,8 @@ def test_the_processor_with_each_event(emulator, built, stack, variables):
             for event in events_of("processor"):
                 assert invoke(event) == {"batchItemFailures": []}
     *jobs, upload = (call.body for call in api.calls)  # The three uploads are one.
-    assert ([json.loads(job)["order"] for job in jobs], upload) == ([1002, 1002, 1001], orders)
+    assert [json.loads(job)["order"] for job in jobs] == [1002, 1002, 1001]
+    assert upload == orders
 
 
 @linux_only

@@ -80,13 +80,15 @@ def idempotent(emulator):
 def test_a_job_three_times_as_long_as_the_visibility_runs_once(shop):
     shop.worker(), shop.worker()
     shop.send({"n": 1, "takes": 3 * VISIBILITY})
-    assert (shop.settle(), len(shop.noted("began"))) == ([1], 1)
+    assert shop.settle() == [1]
+    assert len(shop.noted("began")) == 1
 
 
-def test_a_long_jobs_twin_is_held_back_and_then_dropped(shop, idempotent):
+def test_a_concurrent_duplicate_of_a_long_job_waits_and_is_then_dropped(shop, idempotent):
     shop.worker(*idempotent), shop.worker(*idempotent)
     shop.send(*[{"n": 1, "takes": 2.5 * VISIBILITY}] * 2)
-    assert (shop.settle(), len(shop.noted("began"))) == ([1], 1)
+    assert shop.settle() == [1]
+    assert len(shop.noted("began")) == 1
 
 
 def test_the_job_of_a_killed_worker_is_picked_up_by_the_other(shop, idempotent):
@@ -98,7 +100,7 @@ def test_the_job_of_a_killed_worker_is_picked_up_by_the_other(shop, idempotent):
     assert shop.noted("ended") == [(1, *workers)]
 
 
-def test_sigterm_finishes_the_job_in_hand_and_puts_the_rest_back(shop):
+def test_sigterm_finishes_the_running_job_and_releases_the_rest(shop):
     shop.send({"n": 0}, {"n": 1}, {"n": 2, "takes": 2}, {"n": 3}, {"n": 4})
     worker = shop.worker()
     eventually(lambda: len(shop.noted("began")) == 3, "the long job")
@@ -129,7 +131,9 @@ def test_retries_and_letters_with_their_causes(shop):
 )
 def test_a_mistake_is_named_in_one_line(emulator, queue, function, cause):
     result = sluice("work", queue, function)
-    assert (result.returncode, cause in result.stderr, result.stderr.count("\n")) == (1, True, 1)
+    assert result.returncode == 1
+    assert cause in result.stderr
+    assert result.stderr.count("\n") == 1
 
 
 def test_jobs_behind_one_that_turns_out_long_go_to_another_worker(shop):

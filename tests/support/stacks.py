@@ -1,13 +1,15 @@
-"""Helpers for stacks on the emulator."""
+"""Helpers for the command line, and for stacks on the emulator."""
 
 import json
 import subprocess
 import sys
 
 from sluice.aws.sqs import SqsQueue
+from sluice.inspector.letter_index import LetterIndex
 from sluice_cli.local import sam
+from sluice_cli.services.dead_letters.service import DeadLetterService
 from sluice_cli.services.stack import describe
-from tests.support.samples import PROJECT
+from tests.support.samples import PROJECT, queue_arn
 from tests.support.waiting import COMMAND_PATIENCE
 
 
@@ -30,6 +32,11 @@ def sluice(*arguments, input=""):
     return subprocess.run(
         command, cwd=PROJECT, input=input, capture_output=True, text=True, timeout=COMMAND_PATIENCE
     )
+
+
+def dead_letter_service(ports):
+    """The service over the fakes of an InspectorRig."""
+    return DeadLetterService(ports, LetterIndex(ports.index, ports.clock), queue_arn)
 
 
 def admin_inbox(stack):

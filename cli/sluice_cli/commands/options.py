@@ -1,6 +1,9 @@
 """The options that several commands share."""
 
-from typing import Annotated, TypeVar
+import inspect
+from collections.abc import Callable, Mapping
+from functools import wraps
+from typing import Annotated, Any, TypeVar
 
 from typer import Option
 
@@ -8,15 +11,66 @@ from sluice.ports import SluiceError
 from sluice.settings import Reader
 
 T = TypeVar("T")
+Command = Callable[..., None]
 
-Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
-StackName = Annotated[str | None, Option("--stack", help="By default, the one in samconfig.toml.")]
-ConfigEnv = Annotated[str, Option(help="The environment to read in samconfig.toml.")]
-Profile = Annotated[str | None, Option(help="An AWS profile.")]
-Region = Annotated[str | None, Option(help="The stack's region.")]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask for confirmation.")]
+
+# Each has its annotation and its default, under the name of its field in `StackOptions`.
+_ACCOUNT_OPTIONS: dict[str, tuple[object, object]] = {
+    "config_env": (
+        Annotated[str, Option(help="The environment to read in samconfig.toml.")],
+        "default",
+    ),
+    "profile": (Annotated[str | None, Option(help="The AWS profile to use.")], None),
+    "region": (Annotated[str | None, Option(help="The AWS region to use.")], None),
+}
+_STACK_OPTIONS: dict[str, tuple[object, object]] = {
+    "stack": (
+        Annotated[str | None, Option(help="The stack. By default, the one in samconfig.toml.")],
+        None,
+    ),
+    **_ACCOUNT_OPTIONS,
+}
+
+
+def with_stack_options(command: Command) -> Command:
+    """Gives a command --stack, --config-env, --profile and --region.
+
+    The command receives them together, as a `StackOptions` in its parameter `options`.
+    """
+    return _expand_options(command, _STACK_OPTIONS)
+
+
+def with_account_options(command: Command) -> Command:
+    """Like `with_stack_options`, without --stack, for a command that needs no stack."""
+    return _expand_options(command, _ACCOUNT_OPTIONS)
+
+
+def _expand_options(command: Command, shared: Mapping[str, tuple[object, object]]) -> Command:
+    """Typer reads options from a signature, so the wrapper's signature lists each of them."""
+
+    @wraps(command)
+    def wrapper(**given: Any) -> None:
+        from sluice_cli.services.stack import StackOptions
+
+        options = StackOptions(**{name: given.pop(name) for name in shared})
+        command(options=options, **given)
+
+    parameters = []
+    for parameter in inspect.signature(command).parameters.values():
+        if parameter.name != "options":
+            parameters.append(parameter)
+            continue
+        for name, (annotation, default) in shared.items():
+            parameters.append(parameter.replace(name=name, annotation=annotation, default=default))
+    wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    wrapper.__annotations__ = {each.name: each.annotation for each in parameters}
+    return wrapper
 
 
 def read_option(option: str, reader: Reader[T], text: str) -> T:
+    """Reads an option's value in the same way as a setting's."""
     try:
         return reader.read(text)
     except ValueError:

@@ -1,19 +1,18 @@
-"""Ten uploads at once, for an API that takes one call at a time and has its moods."""
+"""Ten uploads at once, for an API that takes one call at a time and sometimes fails."""
 
 import json
 
 from sluice.aws.calls import CONFIG
-from sluice.aws.sqs import SqsQueue
 from sluice.ports import Depth, SluiceError
-from sluice_cli.commands.terminal import counted, say, step
 from sluice_cli.local.api import Call, LocalApi
 from sluice_cli.local.emulator import wait_until
 from sluice_cli.services.stack import Stack
+from sluice_cli.terminal import counted, say, step
 
 UPLOADS = 10
 RATE = "2/s"
 COLUMNS_A_SECOND = 5
-REMARKS = {429: "every copy waits 2 s", 503: "this job is tried again later"}
+REMARKS = {429: "every instance waits 2 s", 503: "this job is tried again later"}
 
 
 def settings(api: LocalApi) -> dict[str, str]:
@@ -21,7 +20,7 @@ def settings(api: LocalApi) -> dict[str, str]:
 
 
 def play(stack: Stack, api: LocalApi) -> None:
-    s3, sqs = stack.session.client("s3", config=CONFIG), stack.session.client("sqs", config=CONFIG)
+    s3 = stack.session.client("s3", config=CONFIG)
     say()
     say(f"{UPLOADS} uploads at once, for an API that takes one call at a time, at {RATE}", "bold")
     for number in range(1, UPLOADS + 1):
@@ -33,13 +32,13 @@ def play(stack: Stack, api: LocalApi) -> None:
         )
     with step("S3 → SQS → Lambda → the API"):
         wait_until(lambda: len(api.accepted()) >= UPLOADS, "the deliveries", 180)
-        queue = SqsQueue(sqs, stack.output("JobQueueUrl"))
+        queue = stack.queue(stack.output("JobQueueUrl"))
         wait_until(lambda: queue.depth() == Depth(0, 0), "an empty queue", 60)
     for call in api.calls:
         _show(call, api.calls[0].began_at)
 
     delivered = {call.body for call in api.accepted()}
-    letters = SqsQueue(sqs, stack.output("DeadLetterQueueUrl")).depth().visible
+    letters = stack.queue(stack.output("DeadLetterQueueUrl")).depth().visible
     at_once = 1 + max(call.others_in_flight for call in api.calls)
     summary = (
         f"{counted(len(delivered), 'job')} delivered in {counted(len(api.calls), 'call')}, "

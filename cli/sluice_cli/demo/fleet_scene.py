@@ -1,9 +1,7 @@
-"""A backlog with no consumer: the watchdog tells, the scaler holds, and a worker drains it."""
+"""A backlog with no consumer: the watchdog reports it, the scaler adds workers, and it drains."""
 
 import json
 from threading import Event
-
-from boto3 import Session
 
 from sluice import Job, work
 from sluice.aws.autoscaling import AutoScalingGroup
@@ -11,36 +9,17 @@ from sluice.aws.calls import CONFIG
 from sluice.aws.queues import arn_of
 from sluice.aws.targets import Queues
 from sluice.ports import Outgoing
-from sluice_cli.commands.terminal import say
 from sluice_cli.local.api import LocalApi
 from sluice_cli.local.emulator import wait_until
+from sluice_cli.local.fleet import GROUP, QUEUE, SETTINGS
 from sluice_cli.services.stack import Stack
+from sluice_cli.terminal import say
 
-QUEUE, GROUP, JOBS = "renders", "render-workers", 25
-SETTINGS = {
-    "watchdog/dead_after": f"{QUEUE}=2s",
-    "scaler/steps": "0:1, 10:4, 20:8",
-    "scaler/release_after": "2s",
-}
-
-
-def prepare(session: Session) -> list[str]:
-    """Makes a user's own queue and group. Returns the parameters that name them."""
-    sqs, scaling = (
-        session.client("sqs", config=CONFIG),
-        session.client("autoscaling", config=CONFIG),
-    )
-    for name in (QUEUE, f"{QUEUE}-dlq"):
-        sqs.create_queue(QueueName=name)
-    scaling.create_auto_scaling_group(
-        AutoScalingGroupName=GROUP, MinSize=0, MaxSize=12, DesiredCapacity=1
-    )
-    arn = arn_of(session, QUEUE)
-    return [f"WatchedQueueArns={arn}", f"ScalerQueueArn={arn}", f"AutoScalingGroupName={GROUP}"]
+JOBS = 25
 
 
 def play(stack: Stack, chat: LocalApi) -> None:
-    session, heard = stack.session, len(chat.calls)
+    session, earlier_notices = stack.session, len(chat.calls)
     queue = Queues(session.client("sqs", config=CONFIG)).queue(arn_of(session, QUEUE))
     group = AutoScalingGroup(session.client("autoscaling", config=CONFIG), GROUP)
 
@@ -57,22 +36,22 @@ def play(stack: Stack, chat: LocalApi) -> None:
     say(f"{JOBS} jobs for workers of your own, with the steps {SETTINGS['scaler/steps']}", "bold")
     say("The emulator's group starts no machines, so one worker runs here.", "dim")
     queue.send_many([Outgoing(str(number)) for number in range(JOBS)])
-    show_notice(heard)
+    show_notice(earlier_notices)
     show_size()
     done: list[Job] = []
     stop = Event()
 
     def render(job: Job) -> None:
         done.append(job)
-        if len(done) % 10 == 2:  # The first of a batch: the ones before are deleted.
+        if len(done) % 10 == 2:  # This job starts a batch, so the earlier jobs have been deleted.
             show_size()
         if len(done) == JOBS:
             stop.set()
 
     work(QUEUE, render, dead_letter_queue=f"{QUEUE}-dlq", session=session, stop=stop)
-    if len(done) < JOBS:  # The worker took the signal that was meant for the demo.
+    if len(done) < JOBS:  # The worker caught a signal that was meant to stop the demo.
         raise KeyboardInterrupt
-    show_notice(heard + 1)
+    show_notice(earlier_notices + 1)
     wait_until(lambda: stack.run_round("Scaler")["workers"] == 1, "the release", 90)
     show_size()
     say("The group kept its size until the queue was empty.", "green")

@@ -1,19 +1,20 @@
+"""Starts the emulator, deploys the stack, and plays each scene."""
+
 import shlex
 import sysconfig
-from collections.abc import Mapping
 from pathlib import Path
 
-from sluice.aws.calls import CONFIG, calling
-from sluice_cli.commands.terminal import exit_on_signals, say, step
+from sluice.aws.calls import calling
 from sluice_cli.demo import api_scene, dlq_scene, fleet_scene, site_scene
 from sluice_cli.demo.vendor import Vendor
-from sluice_cli.local import sam, samples
+from sluice_cli.local import samples
 from sluice_cli.local.api import Answer, serving
+from sluice_cli.local.deploy import STACK, deploy_stack, put_settings
 from sluice_cli.local.emulator import Emulator
 from sluice_cli.local.sandbox import sealed_settings
 from sluice_cli.services.stack import Stack
+from sluice_cli.terminal import exit_on_signals, out, say, showing_progress
 
-STACK = "sluice-demo"
 UNSET_AWS_VARIABLES = "unset AWS_PROFILE $(env | grep -o '^AWS_[A-Z0-9_]*')"
 
 
@@ -28,35 +29,22 @@ def run(project: Path, site_folder: Path | None, *, keep: bool) -> None:
         serving(lambda _: Answer()) as chat,
         calling("finish the demo"),
     ):
-        say(f"An emulator at {emulator.endpoint} plays AWS, with IAM enforced. No account is used.")
+        say(
+            f"An emulator at {emulator.endpoint} stands in for AWS, with IAM enforced. "
+            "No AWS account is used."
+        )
         settings = site_scene.SETTINGS | api_scene.settings(api) | dlq_scene.settings(chat)
-        overrides = fleet_scene.prepare(emulator.session)
-        stack = deploy_stack(emulator, project, settings | fleet_scene.SETTINGS, overrides)
+        with showing_progress(to=out) as on_progress:
+            stack = deploy_stack(emulator, project, settings, on_progress)
         site_scene.play(emulator, stack, files)
         api_scene.play(stack, api)
         dlq_scene.play(stack, api, vendor, chat)
         fleet_scene.play(stack, chat)
         if keep:
             samples.add_buckets(emulator, project)
-            _put_settings(emulator, samples.settings_for(samples.start_api(emulator)))
+            put_settings(emulator, samples.settings_for(samples.start_api(emulator)))
             _explain_kept(emulator, stack)
             emulator.keep_running()
-
-
-def deploy_stack(
-    emulator: Emulator, project: Path, settings: Mapping[str, str], overrides: list[str]
-) -> Stack:
-    _put_settings(emulator, settings)
-    with step("sam build"):
-        built = sam.build(emulator, project / "template.yaml")
-    with step("sam deploy"):
-        return sam.deploy(emulator, built, STACK, "--parameter-overrides", *overrides)
-
-
-def _put_settings(emulator: Emulator, settings: Mapping[str, str]) -> None:
-    ssm = emulator.session.client("ssm", config=CONFIG)
-    for name, text in settings.items():
-        ssm.put_parameter(Name=f"/sluice/{STACK}/{name}", Value=text, Type="String", Overwrite=True)
 
 
 def _explain_kept(emulator: Emulator, stack: Stack) -> None:
@@ -72,6 +60,6 @@ def _explain_kept(emulator: Emulator, stack: Stack) -> None:
     say(f"  aws s3 sync YOUR_SITE s3://{stack.output('SiteBucketName')}")
     say(f"  {shlex.quote(sysconfig.get_path('scripts'))}/sluice flush --stack {STACK}")
     say(f"The functions' variables, for --env-vars, are in {variables}")
-    say("Jobs and notices now go to a local API that takes everything. See `sluice config`.")
+    say("Jobs and notices now go to a local API that accepts everything. See `sluice config`.")
     say("To stop it and delete its files:", "bold")
     say(f"  rm {shlex.quote(str(emulator.marker))}")

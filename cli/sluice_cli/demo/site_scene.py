@@ -7,21 +7,23 @@ from pathlib import Path
 from sluice.invalidator.urls import Site
 from sluice.ports import SluiceError
 from sluice.uploads import MAX_KEY_BYTES
-from sluice_cli.commands.terminal import counted, out, progress_bar, say, step
 from sluice_cli.demo.sample_site import write_sample_site
 from sluice_cli.local import alarm
 from sluice_cli.local.emulator import Emulator, wait_until
 from sluice_cli.local.site import LocalSite
 from sluice_cli.services.plan import count_evicted, plan_of
+from sluice_cli.services.progress import Advanced
 from sluice_cli.services.site_keys import files_in
 from sluice_cli.services.stack import Stack
+from sluice_cli.terminal import counted, out, say, showing_progress, step
 
 SETTINGS = {"invalidator/quiet": "5s"}
 MAX_FILES, MAX_BYTES = 50_000, 2 * 1024**3  # The emulator keeps a bucket in memory.
 
 
 def site_files(folder: Path) -> dict[str, Path]:
-    files = files_in(folder)
+    with showing_progress() as on_progress:
+        files = files_in(folder, on_progress)
     if not files:
         raise SluiceError(f"{folder} holds no files. Build the site first.")
     if len(files) > MAX_FILES or sum(path.stat().st_size for path in files.values()) > MAX_BYTES:
@@ -39,13 +41,11 @@ def site_files(folder: Path) -> dict[str, Path]:
 def play(emulator: Emulator, stack: Stack, files: Mapping[str, Path] | None) -> None:
     files = files or files_in(write_sample_site(emulator.folder / "site"))
     alarm.start(emulator, stack)
-    say(
-        "The emulator has no SQS metrics, so a stand-in sets the alarm's state, each second.", "dim"
-    )
+    say("The emulator has no SQS metrics, so the demo sets the alarm's state itself.", "dim")
     quiet = SETTINGS["invalidator/quiet"]
-    say(f"A burst ends after {quiet} of quiet here (a setting in SSM). The default is 30s.", "dim")
+    say(f"Here a burst ends after {quiet} without an upload. The default is 30s.", "dim")
     _deploy_site("First deploy: the whole site", stack, files, files)
-    _deploy_site("Second deploy: a small fix", stack, _a_few(files), files)
+    _deploy_site("Second deploy: a small fix", stack, _small_change(files), files)
 
 
 def _deploy_site(
@@ -55,12 +55,9 @@ def _deploy_site(
     before = site.invalidations(distribution).keys()
     say()
     say(title, "bold")
-    with (
-        progress_bar("Uploading", len(uploads), to=out) as advance,
-        closing(site.upload(uploads)) as uploaded,
-    ):
-        for _ in uploaded:
-            advance(1)
+    with showing_progress(to=out) as on_progress, closing(site.upload(uploads)) as uploaded:
+        for done, _ in enumerate(uploaded, 1):
+            on_progress(Advanced("Uploading", done, len(uploads)))
     with step("S3 → SQS → alarm → SNS → Lambda → CloudFront"):
         wait_until(lambda: site.invalidations(distribution).keys() - before, "an invalidation", 180)
         site.wait_for_empty_queue()
@@ -83,8 +80,8 @@ def _check(paths: list[str], changed: set[str], unchanged: set[str]) -> None:
         say(f"Evicted: {evicted:,} of {counted(len(unchanged), 'unchanged file')}.")
 
 
-def _a_few(files: Mapping[str, Path]) -> dict[str, Path]:
-    """A folder's page and a style sheet, if the site has them."""
+def _small_change(files: Mapping[str, Path]) -> dict[str, Path]:
+    """Picks a folder's page and a style sheet, if the site has them."""
     keys = sorted(files)
     chosen = [
         next((k for k in keys if k.endswith(end)), keys[0]) for end in ("/index.html", ".css")

@@ -1,4 +1,4 @@
-"""An HTTP API on loopback that notes every call, and answers as it is told to."""
+"""An HTTP API on loopback that records every call, and lets a function choose each answer."""
 
 import hashlib
 import ssl
@@ -20,6 +20,7 @@ class Answer:
     headers: dict[str, str] = Factory(dict)
     body: bytes = b""
     takes: float = 0.0
+    """The seconds to wait before answering."""
 
 
 @define
@@ -29,7 +30,7 @@ class Call:
     began_at: float
     others_in_flight: int
     body: bytes = b""
-    """Only its start, if it is large."""
+    """Only the first KEPT_BYTES of a large body are kept."""
     sha256: str = ""
     ended_at: float | None = None
     status: int = 0

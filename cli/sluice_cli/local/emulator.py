@@ -1,7 +1,8 @@
-"""ministack on a free loopback port, and everything that is started against it.
+"""Runs ministack, an AWS emulator, on a free loopback port, with the programs that use it.
 
-All of it shares one process group, so that one signal stops it all. The group's leader is a child
-that is waited for only after that signal. Until then the system cannot give its id to another.
+They all share one process group, so that one signal stops them all. The group's leader is a child
+process, and it is waited for only after that signal. Until then the operating system cannot reuse
+the group's id, so the signal cannot reach another program.
 """
 
 import os
@@ -53,7 +54,7 @@ def wait_until(look: Callable[[], T | None], what: str, seconds: float) -> T:
 
 
 class Emulator:
-    """While it is entered, this process's own environment is sealed too."""
+    """Inside its `with` block, this process's own environment leads only to the emulator."""
 
     folder: Path
     endpoint: str
@@ -84,7 +85,7 @@ class Emulator:
         return self.folder / reaper.MARKER
 
     def keep_running(self) -> None:
-        """It then outlives this process, until its marker file is removed."""
+        """Lets the emulator outlive this process, until its marker file is removed."""
         assert self._leader
         assert self._leader.stdin
         with self._leader.stdin as pipe:
@@ -130,7 +131,7 @@ class Emulator:
         _set_environment(sealed(os.environ, self.endpoint))
         os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
         self.session = boto3.Session()
-        # It reads many settings from its environment, and hands all of it to the functions.
+        # ministack reads many settings from its environment, and passes all of it to the functions.
         inherited = {"PATH", "HOME", "LANG", "LD_LIBRARY_PATH"}
         server = self.spawn(
             "ministack",
@@ -159,7 +160,7 @@ class Emulator:
         if leader:
             # macOS refuses the signal if every process of the group has already ended.
             with leader, suppress(ProcessLookupError, PermissionError):
-                os.killpg(leader.pid, signal.SIGKILL)  # It holds nothing worth saving.
+                os.killpg(leader.pid, signal.SIGKILL)  # The emulator has nothing to save.
         for process in self._processes:
             process.wait()
         shutil.rmtree(self.folder, ignore_errors=True)

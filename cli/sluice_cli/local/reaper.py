@@ -1,7 +1,7 @@
-"""Leads the emulator's process group, and stops the group once nobody wants it.
+"""Leads the emulator's process group, and stops the group when it is no longer needed.
 
-That is when the process that started it has gone or, for a kept emulator, when the marker file is
-removed. So nobody has to signal a saved process id, which could belong to another program by then.
+That is when the process that started it has ended or, for a kept emulator, when the marker file is
+removed. No saved process id is ever signalled, as it could belong to another program by then.
 """
 
 import os
@@ -19,8 +19,9 @@ def main(folder: Path) -> None:
     if sys.stdin.buffer.read() == KEEP:
         while (folder / MARKER).exists():
             time.sleep(0.2)
-    # The group stops first, since deleting can take long and the emulator keeps writing files.
-    # So a child does both from outside the group, while this process holds on to the group's id.
+    # The group is stopped before its files are deleted, since deleting can take long and the
+    # emulator keeps writing. A child does both from outside the group, while this process stays
+    # alive so that the group's id cannot be reused.
     group = os.getpid()
     if os.fork():
         os.wait()

@@ -1,4 +1,7 @@
-"""Calls `handler.handler` once, as Lambda would: logs to standard error, and the result after."""
+"""Calls `handler.handler` once, as Lambda would.
+
+This runs as a child process. Logs go to standard error, and the result to standard output.
+"""
 
 import importlib
 import json

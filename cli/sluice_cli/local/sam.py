@@ -1,4 +1,4 @@
-"""The real `sam build` and `sam deploy`, aimed at the emulator. They leave the project alone."""
+"""Runs the real `sam build` and `sam deploy` against the emulator. The project is not changed."""
 
 import json
 import os
@@ -23,7 +23,7 @@ def deploy(emulator: Emulator, built: Path, name: str, *options: str) -> Stack:
 
 
 def run(emulator: Emulator, command: str, *options: str) -> None:
-    # The project's samconfig.toml is passed over: `sam deploy --guided` saves a profile there.
+    # The project's samconfig.toml is not used, as it may name a real AWS profile.
     config = emulator.folder / "samconfig.toml"
     config.write_text("version = 0.1\n")
     # Otherwise SAM CLI asks the internet for a newer version of itself.

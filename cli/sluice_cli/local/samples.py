@@ -1,4 +1,4 @@
-"""What the sample events need around a local stack: their buckets, and an API that takes all."""
+"""Sets up what the sample events need: their buckets, and an API that accepts every call."""
 
 import signal
 import sys
@@ -24,7 +24,7 @@ def settings_for(url: str) -> dict[str, str]:
 
 
 def start_api(emulator: Emulator) -> str:
-    """It lives as long as the emulator. Returns its URL."""
+    """Starts an API that runs as long as the emulator does. Returns its URL."""
     port = free_port()
     emulator.spawn(__name__, str(port))
     wait_until(lambda: is_listening(port), "the local API to start", START_SECONDS)

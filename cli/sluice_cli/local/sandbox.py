@@ -22,18 +22,19 @@ def sealed_settings(endpoint: str) -> dict[str, str]:
 
 
 def sealed(environment: Mapping[str, str], endpoint: str) -> dict[str, str]:
+    """A copy of the environment in which every AWS setting leads to `endpoint`."""
     kept = {
         name: value
         for name, value in environment.items()
         if not name.upper().startswith(("AWS_", "BOTO", "SAM_"))
     }
-    # The proxy itself stays: `sam build` may need it to fetch the layer's wheels.
+    # Proxy settings are kept, because `sam build` may need them to fetch the layer's wheels.
     others = environment.get("no_proxy") or environment.get("NO_PROXY", "")
     direct = "*" if others == "*" else f"127.0.0.1,localhost,{others}".rstrip(",")
     return {**kept, "NO_PROXY": direct, "no_proxy": direct, **sealed_settings(endpoint)}
 
 
 def local_endpoint(environment: Mapping[str, str]) -> str | None:
-    """Set in a shell that has been pointed at a local stack."""
+    """The emulator's URL, if the shell has been pointed at a local stack."""
     endpoint = environment.get("AWS_ENDPOINT_URL", "")
     return endpoint if urlsplit(endpoint).hostname in ("127.0.0.1", "localhost") else None

@@ -1,16 +1,15 @@
-"""A local stack's site, as its owner sees it: files go in, and invalidations come out."""
+"""Uploads files to a local stack's site, and reads the invalidations that follow."""
 
 from collections.abc import Generator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from sluice.aws.calls import CONFIG
-from sluice.aws.sqs import SqsQueue
 from sluice.ports import Depth
 from sluice_cli.local.emulator import wait_until
 from sluice_cli.services.stack import Stack
 
-UPLOAD_THREADS = 10  # as in `aws s3 sync`
+UPLOAD_THREADS = 10  # `aws s3 sync` uses as many.
 SETTLE_SECONDS = 600
 
 
@@ -19,8 +18,7 @@ class LocalSite:
         self._bucket = stack.output("SiteBucketName")
         self._s3 = stack.session.client("s3", config=CONFIG)
         self._cloudfront = stack.session.client("cloudfront", config=CONFIG)
-        sqs = stack.session.client("sqs", config=CONFIG)
-        self._queue = SqsQueue(sqs, stack.output("ChangeQueueUrl"))
+        self._queue = stack.queue(stack.output("ChangeQueueUrl"))
 
     def upload(self, files: Mapping[str, Path]) -> Generator[str, None, None]:
         """Yields each key once it is uploaded."""
@@ -34,7 +32,7 @@ class LocalSite:
             yield from pool.map(put, files)
 
     def invalidations(self, distribution_id: str) -> dict[str, list[str]]:
-        """The paths of each, by its id."""
+        """The paths of each invalidation, by its id."""
         pages = self._cloudfront.get_paginator("list_invalidations")
         ids = [
             each["Id"]

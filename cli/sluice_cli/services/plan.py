@@ -1,19 +1,17 @@
-"""`sluice plan`: the invalidator's planner, on keys from this machine."""
+"""Runs the invalidator's planner on a deploy's keys, without calling AWS."""
 
-import json
 from collections.abc import Iterable
 from urllib.parse import unquote
 
-from attrs import asdict, frozen
+from attrs import frozen
 
 from sluice.invalidator.plan import Budget, Plan, best_plan, counted_evictions, exact_plan
 from sluice.invalidator.settings import Settings
 from sluice.invalidator.urls import Site, targets_of
-from sluice_cli.commands.terminal import counted, say
 from sluice_cli.services.site_keys import Deploy
 
 DOLLARS_PER_PATH = 0.005
-FREE_PATHS = 1000  # a month, for each account
+FREE_PATHS_A_MONTH = 1000  # For each account.
 
 
 @frozen
@@ -24,7 +22,7 @@ class Preview:
     evicted: int
     cost_usd: float
     exact_paths: list[str] | None
-    """Set if they fit the budget. A stack then sends these, and does not list the bucket."""
+    """The changed URLs, if they fit the budget. A stack then sends these instead of `paths`."""
 
 
 def preview(deploy: Deploy, settings: Settings) -> Preview:
@@ -43,12 +41,17 @@ def preview(deploy: Deploy, settings: Settings) -> Preview:
         changed=len(changed),
         unchanged=len(unchanged),
         evicted=count_evicted(best, site, unchanged),
-        cost_usd=round(len(best.paths) * DOLLARS_PER_PATH, 3),
+        cost_usd=cost_of(best.paths),
         exact_paths=exact.paths if exact.fits(budget) else None,
     )
 
 
+def cost_of(paths: list[str]) -> float:
+    return round(len(paths) * DOLLARS_PER_PATH, 3)
+
+
 def plan_of(paths: list[str]) -> Plan:
+    """Reads an invalidation's paths back into a plan, which can say what URLs they cover."""
     return Plan(
         urls=frozenset(unquote(path) for path in paths if not path.endswith("*")),
         prefixes=frozenset(unquote(path[:-1]) for path in paths if path.endswith("*")),
@@ -59,21 +62,3 @@ def count_evicted(plan: Plan, site: Site, unchanged: Iterable[str]) -> int:
     return sum(
         any(plan.covers(url) for urls in site.addresses(key) for url in urls) for key in unchanged
     )
-
-
-def show(result: Preview, *, as_json: bool) -> None:
-    if as_json:
-        print(json.dumps(asdict(result), indent=2))
-        return
-    if not result.paths:
-        say("Nothing changed, so there is nothing to invalidate.")
-        return
-    say(f"{counted(len(result.paths), 'path')} for {counted(result.changed, 'changed key')}:")
-    for path in result.paths:
-        say(f"  {path}", "bold")
-    say(f"Evictions: {result.evicted:,} of {counted(result.unchanged, 'unchanged object')}")
-    say(f"Cost: ${result.cost_usd:.3f}, once the month's {FREE_PATHS:,} free paths are spent")
-    if result.exact_paths and result.exact_paths != result.paths:
-        exact = counted(len(result.exact_paths), "exact path")
-        cost = len(result.exact_paths) * DOLLARS_PER_PATH
-        say(f"A stack would send the {exact} (${cost:.3f}): they fit, so it lists nothing.")

@@ -1,29 +1,31 @@
-"""The SAM project: where it is, and `sluice init`, which writes a copy."""
+"""Finds the SAM project, and writes a copy of it for `sluice init`."""
 
 import shutil
 from pathlib import Path
 
 from sluice.ports import SluiceError
-from sluice_cli.commands.terminal import say
 
 CONTENTS = ["template.yaml", "samconfig.toml", "functions", "layers", "events"]
 
 
 def shipped() -> Path:
-    """A wheel carries it. An editable install runs from the checkout that holds it."""
+    """Sluice's own project: the copy in the wheel, or the checkout of an editable install."""
     packaged = Path(__file__).parents[1] / "sam_project"
     return packaged if packaged.is_dir() else Path(__file__).parents[3]
 
 
-def find(given: Path | None) -> Path:
+def find_project(given: Path | None) -> Path:
+    """The given folder, or the current one if it is a project, or else Sluice's own."""
     is_here = Path("layers/sluice").is_dir()
     project = given.expanduser() if given else Path() if is_here else shipped()
     if not (project / "template.yaml").is_file():
-        raise SluiceError(f"There is no template.yaml in {project}. Give Sluice's as --project.")
+        raise SluiceError(
+            f"There is no template.yaml in {project}. Give a Sluice project as --project."
+        )
     return project.resolve()
 
 
-def init(folder: Path) -> None:
+def write_project(folder: Path) -> None:
     if taken := [name for name in CONTENTS if (folder / name).exists()]:
         raise SluiceError(f"{folder} already has {', '.join(taken)}. Nothing was written.")
     folder.mkdir(parents=True, exist_ok=True)
@@ -34,6 +36,3 @@ def init(folder: Path) -> None:
             shutil.copyfile(source, folder / name)
     if not (ignored := folder / ".gitignore").exists():
         ignored.write_text(".aws-sam/\n__pycache__/\n/env.json\n")
-    say(f"Wrote a SAM project to {folder}. From there, run:")
-    say("  sluice doctor", "bold")
-    say("  sam build && sam deploy", "bold")

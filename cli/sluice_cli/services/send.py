@@ -1,26 +1,21 @@
-"""`sluice send`: the whole input is checked first, so that a bad line leaves nothing half sent."""
+"""Queues a job for each line. Every line is checked first, so a bad one leaves nothing sent."""
 
 import json
-import sys
 import tempfile
 import uuid
 from collections.abc import Iterator
-from contextlib import nullcontext
 from functools import partial
-from pathlib import Path
 from typing import IO
 
 import jmespath
 from attrs import frozen
 from jmespath.exceptions import JMESPathTypeError
 
-from sluice.aws.calls import CONFIG
-from sluice.aws.sqs import SqsQueue
 from sluice.masking import masked_text
 from sluice.ports import Outgoing, SluiceError, is_fifo
 from sluice.processor.files import rows
 from sluice.sqs_limits import fits, is_group_id
-from sluice_cli.commands.terminal import counted, err, progress_bar, say
+from sluice_cli.services.progress import Advanced, Note, OnProgress, ignore
 from sluice_cli.services.stack import Stack
 
 CHUNK = 1024 * 1024
@@ -29,8 +24,10 @@ DEFAULT_GROUP = "jobs"
 
 @frozen
 class Grouping:
-    name: str | None
-    expression: str
+    """How a job gets its message group: one fixed name, or a JMESPath expression, or neither."""
+
+    name: str | None = None
+    expression: str = ""
 
     def of(self, text: str) -> str | None:
         found = self._search(text) if self.expression else self.name
@@ -38,7 +35,7 @@ class Grouping:
             return None
         if not (isinstance(found, str | int) and is_group_id(str(found))):
             raise ValueError(
-                f"Its group is {masked_text(repr(found), 100)}. "
+                f"Its message group is {masked_text(repr(found), 100)}. "
                 "SQS takes 1 to 128 ASCII characters, with no spaces."
             )
         return str(found)
@@ -46,14 +43,20 @@ class Grouping:
     def _search(self, text: str) -> object:
         try:
             return jmespath.search(self.expression, json.loads(text))
-        except JMESPathTypeError as error:  # It quotes the job.
+        except JMESPathTypeError as error:  # Its message quotes the job, so it is masked.
             raise ValueError(masked_text(str(error), 300)) from None
 
 
-def run(stack: Stack, source: str, grouping: Grouping, from_line: int, *, as_json: bool) -> None:
-    queue = SqsQueue(stack.session.client("sqs", config=CONFIG), stack.output("JobQueueUrl"))
-    stack.announce()
-    name = "Standard input" if source == "-" else source
+def send_jobs(
+    stack: Stack,
+    source: IO[bytes],
+    name: str,
+    grouping: Grouping,
+    from_line: int = 1,
+    on_progress: OnProgress = ignore,
+) -> int:
+    """Returns the number of jobs sent. `name` stands for the source in error messages."""
+    queue = stack.queue(stack.output("JobQueueUrl"))
 
     def message(row: rows.Row) -> Outgoing:
         try:
@@ -67,28 +70,27 @@ def run(stack: Stack, source: str, grouping: Grouping, from_line: int, *, as_jso
             total = sum(1 for _ in map(message, _rows(copy, from_line)))
         except rows.BadFile as error:
             raise SluiceError(f"{name}: {error} Nothing was sent.") from None
-        with progress_bar("Sending", total) as advance:
-            for step in rows.in_steps(_rows(copy, from_line)):
-                try:
-                    queue.send_many([message(row) for row in step])
-                except (KeyboardInterrupt, SluiceError):
-                    first, last = step[0].number, step[-1].number
-                    doubt = f"Any of lines {first} to {last} may have been sent."
-                    say(f"{doubt} To carry on, add: --from-line {first}", to=err)
-                    raise
-                advance(len(step))
-    print(json.dumps({"sent": total}) if as_json else f"Sent {counted(total, 'job')}.")
+        sent = 0
+        on_progress(Advanced("Sending", sent, total))
+        for batch in rows.in_steps(_rows(copy, from_line)):
+            try:
+                queue.send_many([message(row) for row in batch])
+            except (KeyboardInterrupt, SluiceError):
+                first, last = batch[0].number, batch[-1].number
+                uncertain = f"Any of lines {first} to {last} may have been sent."
+                on_progress(Note(f"{uncertain} To carry on, add: --from-line {first}"))
+                raise
+            sent += len(batch)
+            on_progress(Advanced("Sending", sent, total))
+    return sent
 
 
-def _copy(source: str, copy: IO[bytes]) -> None:
-    """A pipe can be read only once."""
-    if source == "-" and sys.stdin.isatty():
-        say("Type one JSON job on each line, and then Ctrl-D.", to=err)
-    with nullcontext(sys.stdin.buffer) if source == "-" else Path(source).open("rb") as file:
-        while chunk := file.read(CHUNK):
-            copy.write(chunk)
-            if copy.tell() > rows.MAX_FILE_BYTES:
-                raise rows.BadFile(f"It is larger than {rows.MAX_FILE_BYTES >> 20} MiB.")
+def _copy(source: IO[bytes], copy: IO[bytes]) -> None:
+    """The input is read twice, and a pipe can be read only once."""
+    while chunk := source.read(CHUNK):
+        copy.write(chunk)
+        if copy.tell() > rows.MAX_FILE_BYTES:
+            raise rows.BadFile(f"It is larger than {rows.MAX_FILE_BYTES >> 20} MiB.")
 
 
 def _rows(copy: IO[bytes], from_line: int) -> Iterator[rows.Row]:

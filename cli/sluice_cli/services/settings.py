@@ -1,39 +1,148 @@
-"""`sluice config`: the settings in SSM, checked with the readers that the functions use."""
+"""Reads and changes the settings in SSM. A value is checked by the code that the functions use."""
 
 import difflib
-import getpass
-import json
-import sys
 from contextlib import suppress
-from typing import Any
+from typing import Any, Literal
 
 import attrs
-from attrs import asdict, frozen
-from rich.table import Table
+from attrs import frozen
 
 from sluice.aws.calls import CONFIG, calling
 from sluice.aws.ssm import SsmParameters
+from sluice.inspector.settings import Settings as InspectorSettings
+from sluice.invalidator.settings import Settings as InvalidatorSettings
+from sluice.notifier.settings import Settings as NotifierSettings
 from sluice.ports import Secret, SluiceError
-from sluice.settings import Reader, read_value
-from sluice_cli.commands.terminal import out, printable, say
-from sluice_cli.services.meanings import MEANINGS, PARTS
+from sluice.processor.settings import Settings as ProcessorSettings
+from sluice.scaler.settings import Settings as ScalerSettings
+from sluice.settings import SWITCH, Reader, read_value
+from sluice.watchdog.settings import Settings as WatchdogSettings
 from sluice_cli.services.stack import Stack
 
-MAX_BYTES = 8192  # SSM
+MAX_VALUE_BYTES = 8192  # SSM's limit, in its advanced tier.
 HIDDEN = "(secret)"
+
+SETTINGS_CLASSES: dict[str, type] = {
+    "invalidator": InvalidatorSettings,
+    "processor": ProcessorSettings,
+    "inspector": InspectorSettings,
+    "notifier": NotifierSettings,
+    "watchdog": WatchdogSettings,
+    "scaler": ScalerSettings,
+}
 
 
 @frozen
-class Effective:
+class Definition:
+    """A setting as its part declares it."""
+
+    part: str
+    short_name: str
+    reader: Reader[object]
+    default: str | None
+    """A setting without a default is required."""
+    description: str
+
+    @property
+    def name(self) -> str:
+        return f"{self.part}/{self.short_name}"
+
+
+@frozen
+class Setting:
+    """A setting as one stack has it."""
+
     name: str
     value: str | None
-    source: str
-    meaning: str
+    source: Literal["SSM", "default", "not set"]
+    description: str
     problem: str = ""
 
+    @property
+    def is_stored(self) -> bool:
+        return self.source == "SSM"
 
-def parts_of(stack: Stack) -> list[str]:
-    return [function.lower() for function in stack.functions()]
+
+DEFINITIONS = {
+    f"{part}/{field.name}": Definition(
+        part,
+        field.name,
+        field.metadata["reader"],
+        field.metadata["default"],
+        field.metadata["description"],
+    )
+    for part, settings_class in SETTINGS_CLASSES.items()
+    for field in attrs.fields(settings_class)
+}
+
+
+def find(stack: Stack, typed: str) -> Definition:
+    """Takes part/name, part.name, a parameter's whole path, or a name that only one part has."""
+    prefix, typed = stack.output("SettingsPrefix"), typed.strip()
+    if len(typed.replace("=", " ").split()) != 1:  # The error omits the rest: it may be a secret.
+        raise SluiceError("Give the setting's name by itself, and any value after a space.")
+    path = typed.removeprefix(prefix + "/").strip("/")
+    if path.count("/") > 1:
+        raise SluiceError(f"{typed} is not under {prefix}, this stack's path. Give --stack.")
+    name = path.lower().replace(".", "/").replace("-", "_")
+    found = [each for each in DEFINITIONS.values() if name in (each.name, each.short_name)]
+    if len(found) == 1:
+        return found[0]
+    suggestion = " or ".join(each.name for each in found) or nearest_name(name)
+    raise SluiceError(f"{typed!r} does not name one setting. Did you mean {suggestion}?")
+
+
+def nearest_name(name: str) -> str:
+    return difflib.get_close_matches(name.lower(), DEFINITIONS, n=1, cutoff=0)[0]
+
+
+def read_all(stack: Stack) -> list[Setting]:
+    """The settings of every part that is switched on, with secrets hidden."""
+    return [setting for part in stack.parts() for setting in read_part(stack, part)]
+
+
+def read_part(stack: Stack, part: str, *, reveal: bool = False) -> list[Setting]:
+    definitions = [each for each in DEFINITIONS.values() if each.part == part]
+    stored = parameters_of(stack, part).read([each.short_name for each in definitions])
+    return [_setting(each, stored.get(each.short_name), reveal=reveal) for each in definitions]
+
+
+def read_one(stack: Stack, definition: Definition, *, reveal: bool = False) -> Setting:
+    found = read_part(stack, definition.part, reveal=reveal)
+    return next(each for each in found if each.name == definition.name)
+
+
+def is_processor_paused(stack: Stack) -> bool:
+    """A value that cannot be read counts as paused, since it stops the processor too."""
+    text = parameters_of(stack, "processor").read(["paused"]).get("paused", "false")
+    try:
+        return read_value(SWITCH, text)
+    except ValueError:
+        return True
+
+
+def put(stack: Stack, definition: Definition, text: str) -> str:
+    """Checks the value and stores it. Returns the parameter's path."""
+    name, text = definition.name, text.strip()
+    if not text:
+        raise SluiceError(
+            f"The value is empty. To use the default, run: sluice config unset {name}"
+        )
+    if len(text.encode(errors="replace")) > MAX_VALUE_BYTES:
+        raise SluiceError(f"SSM holds {MAX_VALUE_BYTES:,} bytes at most. Nothing was written.")
+    if problem := _problem(definition.reader, text):
+        raise SluiceError(f"{name}: {problem} Nothing was written.")
+    path = _path(stack, definition)
+    _write(stack, path, text, is_secret=definition.reader.is_secret)
+    return path
+
+
+def unset(stack: Stack, definition: Definition) -> str:
+    """Deletes the value, if there is one. Returns the parameter's path."""
+    path, ssm = _path(stack, definition), stack.session.client("ssm", config=CONFIG)
+    with calling(f"delete {path}"), suppress(ssm.exceptions.ParameterNotFound):
+        ssm.delete_parameter(Name=path)
+    return path
 
 
 def parameters_of(stack: Stack, part: str) -> SsmParameters:
@@ -41,96 +150,32 @@ def parameters_of(stack: Stack, part: str) -> SsmParameters:
     return SsmParameters(stack.session.client("ssm", config=CONFIG), prefix)
 
 
-def resolve(typed: str, prefix: str) -> str:
-    """Takes part/name, part.name, a parameter's whole path, or a name that only one part has."""
-    if len((typed := typed.strip()).replace("=", " ").split()) != 1:  # The rest may be a secret.
-        raise SluiceError("Give the setting's name by itself, and any value after a space.")
-    path = typed.removeprefix(prefix + "/").strip("/")
-    if path.count("/") > 1:
-        raise SluiceError(f"{typed} is not under {prefix}, this stack's path. Give --stack.")
-    name = path.lower().replace(".", "/").replace("-", "_")
-    found = [each for each in MEANINGS if name in (each, each.partition("/")[2])]
-    if len(found) == 1:
-        return found[0]
-    near = " or ".join(found) or nearest(name)
-    raise SluiceError(f"{typed!r} does not name one setting. Did you mean {near}?")
+def _path(stack: Stack, definition: Definition) -> str:
+    return f"{stack.output('SettingsPrefix')}/{definition.name}"
 
 
-def nearest(name: str) -> str:
-    return difflib.get_close_matches(name.lower(), MEANINGS, n=1, cutoff=0)[0]
+def _setting(definition: Definition, stored: str | None, *, reveal: bool) -> Setting:
+    name, reader, description = definition.name, definition.reader, definition.description
+    if stored is not None:
+        is_hidden = (reader.is_secret or isinstance(stored, Secret)) and not reveal
+        value = HIDDEN if is_hidden else stored.strip()
+        return Setting(name, value, "SSM", description, _problem(reader, stored))
+    if definition.default is not None:
+        return Setting(name, definition.default, "default", description)
+    problem = f"It is not set. It must be {reader.allowed}."
+    return Setting(name, None, "not set", description, problem)
 
 
-def effective(stack: Stack, part: str, *, reveal: bool = False) -> list[Effective]:
-    fields = attrs.fields_dict(PARTS[part])
-    stored, found = parameters_of(stack, part).read(fields), []
-    for short, field in fields.items():
-        name, reader = f"{part}/{short}", field.metadata["reader"]
-        if (text := stored.get(short)) is None:
-            default = field.metadata["default"]
-            problem = "" if default is not None else f"It is not set. It must be {reader.allowed}."
-            source = "not set" if problem else "default"
-            found.append(Effective(name, default, source, MEANINGS[name], problem))
-            continue
-        is_hidden = (reader.is_secret or isinstance(text, Secret)) and not reveal
-        shown = HIDDEN if is_hidden else text.strip()
-        found.append(Effective(name, shown, "SSM", MEANINGS[name], _problem(reader, text)))
-    return found
-
-
-def list_all(stack: Stack, *, as_json: bool) -> None:
-    found = [each for part in parts_of(stack) for each in effective(stack, part)]
-    if as_json:
-        print(json.dumps([asdict(each) for each in found], indent=2))
-        return
-    table = Table("Setting", "Value", "Source", "Meaning", box=None, pad_edge=False)
-    table.columns[0].no_wrap = True
-    for each in found:
-        cells = each.name, printable(each.value or ""), each.source, each.problem or each.meaning
-        table.add_row(*cells, style="red" if each.problem else "bold" * (each.source == "SSM"))
-    out.print(table, soft_wrap=False)
-
-
-def get(stack: Stack, typed: str, *, reveal: bool, as_json: bool) -> None:
-    name = resolve(typed, stack.output("SettingsPrefix"))
-    [found] = [e for e in effective(stack, name.partition("/")[0], reveal=reveal) if e.name == name]
-    if as_json:
-        print(json.dumps(asdict(found), indent=2))
-    else:
-        for line in (found.value or "").splitlines():
-            say(line)
-    if found.problem:
-        raise SluiceError(f"{name}: {found.problem}")
-
-
-def put(stack: Stack, typed: str, value: str | None) -> None:
-    prefix = stack.output("SettingsPrefix")
-    part, _, short = (name := resolve(typed, prefix)).partition("/")
-    reader = attrs.fields_dict(PARTS[part])[short].metadata["reader"]
-    stack.announce()
-    text = _ask(name, is_secret=reader.is_secret) if value in (None, "-") else str(value).strip()
-    if not text:
-        raise SluiceError(f"The value is empty. For the default: sluice config unset {name}")
-    if len(text.encode(errors="replace")) > MAX_BYTES:
-        raise SluiceError(f"SSM holds {MAX_BYTES:,} bytes at most. Nothing was written.")
-    if problem := _problem(reader, text):
-        raise SluiceError(f"{name}: {problem} Nothing was written.")
-    _write(stack, path := f"{prefix}/{name}", text, is_secret=reader.is_secret)
-    effect = "It takes effect within a minute." if part in parts_of(stack) else "That part is off."
-    say(f"Set {path}. {effect}")
-
-
-def unset(stack: Stack, typed: str) -> None:
-    prefix = stack.output("SettingsPrefix")
-    path = f"{prefix}/{resolve(typed, prefix)}"
-    stack.announce()
-    ssm = stack.session.client("ssm", config=CONFIG)
-    with calling(f"delete {path}"), suppress(ssm.exceptions.ParameterNotFound):
-        ssm.delete_parameter(Name=path)
-    say(f"{path} is not set now.")
+def _problem(reader: Reader[object], text: str) -> str:
+    try:
+        read_value(reader, text)
+    except ValueError:
+        return f"The value is not allowed. It must be {reader.allowed}."
+    return ""
 
 
 def _write(stack: Stack, path: str, text: str, *, is_secret: bool) -> None:
-    """What is encrypted stays so, under the same key."""
+    """A parameter that is encrypted stays encrypted, under the same KMS key."""
     ssm = stack.session.client("ssm", config=CONFIG)
     storage: dict[str, Any] = {"Type": "SecureString" if is_secret else "String"}
     with calling(f"write {path}"):
@@ -142,24 +187,7 @@ def _write(stack: Stack, path: str, text: str, *, is_secret: bool) -> None:
                 storage["Type"] = "SecureString"
                 if key := next(pages.search("Parameters[].KeyId"), None):
                     storage["KeyId"] = key
-        # This tier is free up to 4 KB.
+        # Intelligent-Tiering keeps a value of up to 4 KB in the free tier.
         ssm.put_parameter(
             Name=path, Value=text, Overwrite=True, Tier="Intelligent-Tiering", **storage
         )
-
-
-def _ask(name: str, *, is_secret: bool) -> str:
-    if sys.stdin.isatty():
-        return (getpass.getpass if is_secret else input)(f"{name}: ").strip()
-    try:
-        return sys.stdin.buffer.read(4 * MAX_BYTES).decode("utf-8-sig").strip()
-    except UnicodeError:
-        raise SluiceError("Standard input is not UTF-8. Nothing was written.") from None
-
-
-def _problem(reader: Reader[object], text: str) -> str:
-    try:
-        read_value(reader, text)
-    except ValueError:
-        return f"The value is not allowed. It must be {reader.allowed}."
-    return ""

@@ -1,4 +1,4 @@
-"""Object keys, from a built site's folder or from a list in a file."""
+"""Reads a site's object keys, from a built site's folder or from a list in a file."""
 
 import codecs
 import filecmp
@@ -9,7 +9,7 @@ from pathlib import Path
 from attrs import frozen
 
 from sluice.ports import SluiceError
-from sluice_cli.commands.terminal import err, say
+from sluice_cli.services.progress import Note, OnProgress, ignore
 
 MAX_KEYS = 2_000_000
 MAX_LIST_BYTES = 256 * 1024 * 1024
@@ -20,18 +20,19 @@ _QUOTED_BY_GIT = re.compile(r'"(?:[^"\\]|\\[0-3][0-7]{2}|\\[abfnrtv"\\])*"')
 @frozen
 class Deploy:
     changed: frozenset[str]
-    """Added, modified or removed."""
+    """The keys that were added, modified or removed."""
     present: frozenset[str]
+    """The keys that exist after the deploy."""
 
 
-def compare_folders(old_folder: Path, new_folder: Path) -> Deploy:
-    old, new = files_in(old_folder), files_in(new_folder)
+def compare_folders(old_folder: Path, new_folder: Path, on_progress: OnProgress = ignore) -> Deploy:
+    old, new = files_in(old_folder, on_progress), files_in(new_folder, on_progress)
     same = {key for key in old.keys() & new.keys() if filecmp.cmp(old[key], new[key], False)}
     return Deploy(frozenset(old.keys() | new.keys()) - same, frozenset(new))
 
 
-def files_in(root: Path) -> dict[str, Path]:
-    """What `aws s3 sync` would upload, so links are followed. A `.git` is left out."""
+def files_in(root: Path, on_progress: OnProgress = ignore) -> dict[str, Path]:
+    """The files by key. It follows links, as `aws s3 sync` does, and leaves out `.git`."""
     if not root.is_dir():
         raise SluiceError(f"{root} is not a folder.")
     files = {}
@@ -40,7 +41,7 @@ def files_in(root: Path) -> dict[str, Path]:
         folder, prefix, parents = pending.pop()
         status = folder.stat()
         if (identity := (status.st_dev, status.st_ino)) in parents:
-            say(f"Skipping {folder}: it links to a folder that holds it.", to=err)
+            on_progress(Note(f"Skipping {folder}: it links to a folder that contains it."))
             continue
         for entry in list(os.scandir(folder)):
             path = Path(entry.path)
@@ -53,7 +54,7 @@ def files_in(root: Path) -> dict[str, Path]:
             elif path.is_file():
                 files[prefix + entry.name] = path
             else:
-                say(f"Skipping {path}: it is a broken link, or not a file.", to=err)
+                on_progress(Note(f"Skipping {path}: it is a broken link, or not a file."))
         if len(files) > MAX_KEYS:
             raise SluiceError(f"{root} holds more than {MAX_KEYS:,} files.")
     return files
@@ -76,7 +77,7 @@ def read_list(path: Path) -> frozenset[str]:
 
 
 def _key(line: str) -> str:
-    """Takes the lines of `find .` and `git diff --name-only` as they come."""
+    """Accepts a line as `find .` or `git diff --name-only` prints it."""
     key = line.strip()
     if "\0" in key:
         raise ValueError("it holds a NUL. Give one key per line, saved as UTF-8.")

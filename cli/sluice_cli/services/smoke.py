@@ -1,11 +1,12 @@
-"""`sluice smoke`: one marker object, followed through the real alarm to its invalidation."""
+"""Uploads a test file, and follows it through the real alarm to its invalidation."""
 
-import json
 import time
 import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
+
+from attrs import frozen
 
 from sluice.aws.calls import CONFIG, calling
 from sluice.aws.cloudfront import CloudFront
@@ -13,20 +14,33 @@ from sluice.invalidator.distribution import read_site
 from sluice.invalidator.settings import Settings
 from sluice.ports import SluiceError
 from sluice.settings import load, split_list
-from sluice_cli.commands.terminal import err, exit_on_signals, say
-from sluice_cli.services import settings as config
 from sluice_cli.services.doctor import triggers
 from sluice_cli.services.plan import plan_of
+from sluice_cli.services.progress import Note, OnProgress, Working, ignore
+from sluice_cli.services.settings import parameters_of
 from sluice_cli.services.stack import Stack
 
 POLL_SECONDS = 2
-NEWEST = "25"  # CloudFront lists the newest first.
+RECENT_INVALIDATIONS = "25"  # CloudFront lists the newest first.
 
 
-def run(stack: Stack, timeout: float, *, as_json: bool) -> None:
+@frozen
+class Covering:
+    """The invalidation that covered the test file."""
+
+    id: str
+    paths: list[str]
+    seconds: int
+    """How long after the upload it was found."""
+
+
+def smoke_test(
+    stack: Stack, timeout: float, on_progress: OnProgress = ignore
+) -> dict[str, Covering]:
+    """Returns each distribution's invalidation. The file is deleted whatever the outcome."""
     bucket, ids = stack.output("SiteBucketName"), split_list(stack.output("Distributions"))
     cdn = CloudFront(stack.session.client("cloudfront", config=CONFIG))
-    settings = load(Settings, config.parameters_of(stack, "invalidator"))
+    settings = load(Settings, parameters_of(stack, "invalidator"))
     name = f"sluice-smoke-{uuid.uuid4().hex[:12]}.txt"
     sites = [
         read_site(
@@ -36,16 +50,14 @@ def run(stack: Stack, timeout: float, *, as_json: bool) -> None:
     ]
     keys = sorted({site.origin_folders[0] + name for site in sites})
     if any(map(settings.ignores, keys)):
-        raise SluiceError(f"The setting `ignore` leaves out the marker, {keys[0]}.")
+        raise SluiceError(f"The setting `ignore` leaves out the test file, {keys[0]}.")
 
-    stack.announce()
-    exit_on_signals()
-    seen = {id_: set(_newest(cdn, id_)) for id_ in ids}
-    found: dict[str, dict[str, Any]] = {}
+    seen = {id_: set(_recent_ids(cdn, id_)) for id_ in ids}
+    found: dict[str, Covering] = {}
     state, changed_at = _alarm(stack)
-    with ExitStack() as markers:
+    with ExitStack() as uploads:
         for key in keys:
-            markers.enter_context(_marker(stack, bucket, key))
+            uploads.enter_context(_test_file(stack, bucket, key, on_progress))
         began = time.monotonic()
 
         def wait(failure: str) -> None:
@@ -53,44 +65,42 @@ def run(stack: Stack, timeout: float, *, as_json: bool) -> None:
                 raise SluiceError(f"{failure} in {timeout:.0f} s. `sluice doctor` may say why.")
             time.sleep(POLL_SECONDS)
 
-        with err.status("Waiting for the alarm and the invalidator. This takes a few minutes."):
-            while waiting := [id_ for id_ in ids if id_ not in found]:
-                wait(f"{', '.join(waiting)} got no invalidation")
-                for id_ in waiting:
-                    if covering := _covering(cdn, id_, f"/{name}", seen[id_]):
-                        found[id_] = covering | {"seconds": round(time.monotonic() - began)}
-            # The sweep may have come first, so the invalidation says nothing about the alarm.
-            while state != "ALARM" and _alarm(stack)[1] == changed_at:
-                wait("The marker was invalidated, but the alarm was not raised")
+        on_progress(Working("Waiting for the alarm and the invalidator. This takes a few minutes."))
+        while waiting := [id_ for id_ in ids if id_ not in found]:
+            wait(f"{', '.join(waiting)} got no invalidation")
+            for id_ in waiting:
+                if covering := _find_covering(cdn, id_, f"/{name}", seen[id_], began):
+                    found[id_] = covering
+        # The scheduled sweep may have sent the invalidation, so the alarm is checked separately.
+        while state != "ALARM" and _alarm(stack)[1] == changed_at:
+            wait("The test file was invalidated, but the alarm was not raised")
     with calling("check the alarm"):
         if fault := next(triggers.burst_alarm(stack), None):
-            raise SluiceError(f"Only the sweep is at work. {fault.problem} Fix: {fault.fix}")
-    if as_json:
-        print(json.dumps(found, indent=2))
-        return
-    for id_, each in found.items():
-        say(f"{id_}: invalidation {each['id']} covered it after {each['seconds']} s.", "green")
+            raise SluiceError(
+                f"Only the scheduled sweep wakes the invalidator. {fault.problem} Fix: {fault.fix}"
+            )
+    return found
 
 
 @contextmanager
-def _marker(stack: Stack, bucket: str, key: str) -> Iterator[None]:
+def _test_file(stack: Stack, bucket: str, key: str, on_progress: OnProgress) -> Iterator[None]:
     s3 = stack.session.client("s3", config=CONFIG)
     with calling(f"upload {key}"):
         put = s3.put_object(
             Bucket=bucket, Key=key, Body=b"sluice smoke\n", ContentType="text/plain"
         )
-    say(f"Uploaded s3://{bucket}/{key}", to=err)
+    on_progress(Note(f"Uploaded s3://{bucket}/{key}"))
     try:
         yield
     finally:
         version: dict[str, Any] = {"VersionId": put["VersionId"]} if put.get("VersionId") else {}
         with calling(f"delete {key}"):
             s3.delete_object(Bucket=bucket, Key=key, **version)
-        say("Deleted it. That makes one more invalidation.", to=err)
+        on_progress(Note("Deleted the test file, which causes one more invalidation."))
 
 
 def _alarm(stack: Stack) -> tuple[str, object]:
-    """Its state, and when that last changed."""
+    """The burst alarm's state, and when that last changed."""
     name = stack.output("BurstAlarmName")
     with calling(f"read the alarm {name}"):
         cloudwatch = stack.session.client("cloudwatch", config=CONFIG)
@@ -99,20 +109,25 @@ def _alarm(stack: Stack) -> tuple[str, object]:
     raise SluiceError(f"The alarm {name} has been deleted.")
 
 
-def _newest(cdn: CloudFront, distribution: str) -> list[str]:
+def _recent_ids(cdn: CloudFront, distribution: str) -> list[str]:
     with calling(f"list the invalidations of {distribution}"):
-        reply = cdn.client.list_invalidations(DistributionId=distribution, MaxItems=NEWEST)
+        reply = cdn.client.list_invalidations(
+            DistributionId=distribution, MaxItems=RECENT_INVALIDATIONS
+        )
     return [each["Id"] for each in reply["InvalidationList"].get("Items", [])]
 
 
-def _covering(cdn: CloudFront, distribution: str, url: str, seen: set[str]) -> dict[str, Any]:
-    for id_ in set(_newest(cdn, distribution)) - seen:
+def _find_covering(
+    cdn: CloudFront, distribution: str, url: str, seen: set[str], began: float
+) -> Covering | None:
+    """Looks at the invalidations that are not in `seen`, and adds them to it."""
+    for id_ in set(_recent_ids(cdn, distribution)) - seen:
         seen.add(id_)
         with calling(f"read invalidation {id_}"):
             reply = cdn.client.get_invalidation(DistributionId=distribution, Id=id_)
         batch = reply["Invalidation"]["InvalidationBatch"]
         paths = batch["Paths"].get("Items", [])
-        # A pipeline's own `/*` would prove nothing.
+        # Only Sluice's invalidations count: a `/*` from a deploy pipeline would prove nothing.
         if batch["CallerReference"].startswith("sluice-") and plan_of(paths).covers(url):
-            return {"id": id_, "paths": paths}
-    return {}
+            return Covering(id_, paths, round(time.monotonic() - began))
+    return None

@@ -1,26 +1,28 @@
-"""Finds the deployed stack that a command is about, as `sam` would."""
+"""Finds a deployed stack in the same way as `sam`, and reaches its resources."""
 
 import json
 import re
 import tomllib
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 from urllib.parse import urlsplit
 
 import boto3
-from attrs import frozen
+from attrs import evolve, frozen
 
 from sluice.aws.arn_lists import expand_lists
 from sluice.aws.calls import CONFIG, calling
+from sluice.aws.dynamodb import DynamoStore
+from sluice.aws.queues import region_of
+from sluice.aws.sqs import SqsQueue
 from sluice.ports import CallFailed, SluiceError
-from sluice_cli.commands.terminal import err, say
 
 SAMCONFIG = Path("samconfig.toml")
 FUNCTIONS = ["Invalidator", "Processor", "Inspector", "Notifier", "Watchdog", "Scaler"]
 
 
 class NoStack(SluiceError):
-    pass
+    """No stack was named, or the named stack does not exist."""
 
 
 @frozen
@@ -36,6 +38,10 @@ class Stack:
     def region(self) -> str:
         return self.arn.split(":")[3]
 
+    @property
+    def account(self) -> str:
+        return self.arn.split(":")[4]
+
     def output(self, name: str) -> str:
         if name not in self.outputs:
             raise SluiceError(
@@ -44,31 +50,46 @@ class Stack:
             )
         return self.outputs[name]
 
+    def require_sluice(self) -> None:
+        """Raises SluiceError for a stack of another application."""
+        self.output("SettingsPrefix")
+
     def functions(self) -> list[str]:
-        """Those of the parts that are on."""
-        self.output("SettingsPrefix")  # Refuses a stack that is not Sluice.
+        """The logical ids of the functions whose parts are switched on."""
+        self.require_sluice()
         return [each for each in FUNCTIONS if f"{each}Name" in self.outputs]
+
+    def parts(self) -> list[str]:
+        return [function.lower() for function in self.functions()]
+
+    def queue(self, url: str) -> SqsQueue:
+        return SqsQueue(self.session.client("sqs", config=CONFIG), url)
+
+    def store(self, table: str) -> DynamoStore:
+        return DynamoStore(self.session.client("dynamodb", config=CONFIG), table)
 
     def variables(self) -> dict[str, dict[str, str]]:
         return {each: self.variables_of(each) for each in self.functions()}
 
     def env_vars_file(self, local_endpoint: str | None) -> str:
-        """For `sam local invoke --env-vars`, which gives `Parameters` to every function."""
+        """The file for `sam local invoke --env-vars`. Every function gets its `Parameters`."""
         sections = self.variables()
-        if local_endpoint:  # A container has a loopback of its own.
+        if local_endpoint:  # Inside a container, 127.0.0.1 is the container itself.
             port = urlsplit(local_endpoint).port
             sections["Parameters"] = {"AWS_ENDPOINT_URL": f"http://host.docker.internal:{port}"}
         return json.dumps(sections, indent=2)
 
     def variables_of(self, function: str) -> dict[str, str]:
+        """A deployed function's environment variables."""
         name, client = self.output(f"{function}Name"), self.session.client("lambda", config=CONFIG)
         with calling(f"read the variables of {name}"):
             found = client.get_function_configuration(FunctionName=name)["Environment"]["Variables"]
-        # The stack's parameters hold the same lists as SSM, and need no further permission.
+        # A variable may point to a long list of ARNs in SSM. The stack's parameters hold the same
+        # lists, and reading them there needs no further permission.
         return found | expand_lists(found, lambda path: self.parameters.get(Path(path).name, ""))
 
     def run_round(self, function: str) -> Any:
-        """What its schedule does each minute. Returns its report."""
+        """Invokes a function as its schedule does each minute, and returns its reply."""
         name, client = self.output(f"{function}Name"), self.session.client("lambda", config=CONFIG)
         with calling(f"invoke {name}"):
             reply = client.invoke(FunctionName=name, Payload=b"{}")
@@ -77,29 +98,48 @@ class Stack:
             raise SluiceError(f"{name} failed: {report}")
         return report
 
-    def announce(self) -> None:
-        region, account = self.arn.split(":")[3:5]
-        say(f"Stack {self.name} in account {account}, {region}", "dim", to=err)
 
+@frozen
+class StackOptions:
+    """The user's choice of stack and account. samconfig.toml fills in what is left out."""
 
-def find_stack(name: str | None, config_env: str, profile: str | None, region: str | None) -> Stack:
-    if not (name := name or _saved_options(config_env).get("stack_name")):
-        raise NoStack(f"No {SAMCONFIG} here names a stack for {config_env!r}. Give --stack.")
-    session = find_session(config_env, profile, region)
-    try:
-        return describe(name, session)
-    except CallFailed as error:
-        if error.code != "ValidationError":
-            raise
-        raise NoStack(f"{error}. Name another with --stack or --config-env.") from error
+    stack: str | None = None
+    config_env: str = "default"
+    profile: str | None = None
+    region: str | None = None
 
+    def for_queue(self, queue: str) -> Self:
+        """If no region was given, uses the one in the queue's URL or ARN."""
+        return evolve(self, region=self.region or region_of(queue))
 
-def find_session(config_env: str, profile: str | None, region: str | None) -> boto3.Session:
-    saved = _saved_options(config_env)
-    with calling("find your AWS profile"):
-        return boto3.Session(
-            profile_name=profile or saved.get("profile"), region_name=region or saved.get("region")
-        )
+    def find_stack(self) -> Stack:
+        if not (name := self.stack or _saved_options(self.config_env).get("stack_name")):
+            raise NoStack(
+                f"There is no {SAMCONFIG} here that names a stack for {self.config_env!r}. "
+                "Give --stack."
+            )
+        session = self.find_session()
+        try:
+            return describe(name, session)
+        except CallFailed as error:
+            if error.code != "ValidationError":
+                raise
+            raise NoStack(f"{error}. Name another with --stack or --config-env.") from error
+
+    def find_session(self) -> boto3.Session:
+        saved = _saved_options(self.config_env)
+        with calling("find your AWS profile"):
+            return boto3.Session(
+                profile_name=self.profile or saved.get("profile"),
+                region_name=self.region or saved.get("region"),
+            )
+
+    def planned_parameters(self) -> dict[str, str]:
+        """The parameter overrides that `sam deploy` would use."""
+        saved = _saved_options(self.config_env).get("parameter_overrides", "")
+        # SAM saves them as a list, or as one string with quoted values.
+        text = " ".join(map(str, saved)) if isinstance(saved, list) else str(saved)
+        return dict(re.findall(r"(\w+)=[\"']?([^\s\"']*)", text))
 
 
 def describe(name: str, session: boto3.Session) -> Stack:
@@ -111,13 +151,6 @@ def describe(name: str, session: boto3.Session) -> Stack:
     return Stack(name, found["StackId"], outputs, session, parameters, found["StackStatus"])
 
 
-def planned_parameters(config_env: str) -> dict[str, str]:
-    """SAM saves them as a list, or as one text with quoted values."""
-    saved = _saved_options(config_env).get("parameter_overrides", "")
-    text = " ".join(map(str, saved)) if isinstance(saved, list) else str(saved)
-    return dict(re.findall(r"(\w+)=[\"']?([^\s\"']*)", text))
-
-
 def _saved_options(config_env: str) -> dict[str, Any]:
     text = SAMCONFIG.read_bytes() if SAMCONFIG.exists() else b""
     try:
@@ -126,7 +159,7 @@ def _saved_options(config_env: str) -> dict[str, Any]:
         raise SluiceError(f"{SAMCONFIG} is not valid TOML in UTF-8: {error}") from error
     # A mistyped environment must not fall back to the default account.
     if config_env != "default" and config_env not in environments:
-        raise SluiceError(f"No {SAMCONFIG} here has the environment {config_env!r}.")
+        raise SluiceError(f"There is no {SAMCONFIG} here that has the environment {config_env!r}.")
     try:
         sections = [environments.get(config_env, {}).get(each, {}) for each in ("global", "deploy")]
         return {k: v for section in sections for k, v in section.get("parameters", {}).items()}

@@ -1,152 +1,167 @@
-"""`sluice status`: one screen, read from each part's queue and table. It changes nothing."""
+"""Reads each part's state from its queue and its read model. It changes nothing."""
 
-import json
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from attrs import asdict
+from attrs import Factory, frozen
 
-from sluice import arns
 from sluice.aws.calls import CONFIG
-from sluice.aws.dynamodb import DynamoStore
-from sluice.aws.sqs import SqsQueue
 from sluice.aws.targets import Queues
+from sluice.inspector.state import Group
 from sluice.invalidator import status as invalidator
-from sluice.notices import span
-from sluice.ports import SluiceError
+from sluice.invalidator.state import Invalidation
+from sluice.ports import Depth, SluiceError
 from sluice.processor import status as processor
-from sluice.processor.settings import Settings
+from sluice.processor.settings import Settings as ProcessorSettings
 from sluice.scaler import status as scaler
 from sluice.settings import BadSetting, load, split_list
 from sluice.watchdog import status as watchdog
-from sluice_cli.commands.terminal import counted, say
-from sluice_cli.services import settings as config
 from sluice_cli.services.dead_letters.service import DeadLetterService
-from sluice_cli.services.meanings import PARTS
+from sluice_cli.services.settings import SETTINGS_CLASSES, parameters_of
 from sluice_cli.services.stack import Stack
 
-MOST_SHOWN = 5
 
-Section = tuple[dict[str, Any], list[str]]
-"""For programs, and for people."""
-
-
-def run(stack: Stack, *, as_json: bool) -> None:
-    stack.announce()
-    facts, failures = {}, []
-    for part in config.parts_of(stack):
-        if part not in _SECTIONS:
-            continue
-        try:
-            facts[part], lines = _section(stack, part)
-        except SluiceError as error:
-            facts[part], lines = {"error": str(error)}, [str(error)]
-            failures.append(part)
-        if not as_json:
-            say(part.capitalize(), "bold")
-            for line in lines:
-                say(f"  {line}")
-    if as_json:
-        print(json.dumps(facts, indent=2))
-    if failures:
-        raise SluiceError(f"Could not read the {' or the '.join(failures)}.")
+@frozen
+class InvalidatorState:
+    pending: int
+    latest: dict[str, Invalidation | None]
+    """Each distribution's latest invalidation, if it has had one."""
 
 
-def _section(stack: Stack, part: str) -> Section:
-    """A part whose settings are bad is described without them."""
-    describe, env = _SECTIONS[part], stack.variables_of(part.capitalize())
+@frozen
+class ProcessorState:
+    depth: Depth
+    calls_a_minute: float | None
+    """The rate limit. It is None while a setting is bad or missing."""
+    concurrency: int
+    is_paused_by_setting: bool
+    outage: str | None
+    """The latest failure, while the circuit breaker is open."""
+    paused_for: float
+    """The seconds that are left of a pause that the API asked for."""
+    last_delivery_at: float | None
+
+    @property
+    def seconds_to_clear(self) -> float | None:
+        """How long the backlog takes at the rate limit."""
+        return 60 * self.depth.total / self.calls_a_minute if self.calls_a_minute else None
+
+
+@frozen
+class InspectorState:
+    groups: list[Group]
+
+    @property
+    def letters(self) -> int:
+        return sum(group.count for group in self.groups)
+
+
+@frozen
+class QueueHealth:
+    arn: str
+    health: str
+    """It is `healthy`, `not watched`, or the watchdog's name for the problem."""
+    since: float | None
+
+
+@frozen
+class WatchdogState:
+    queues: list[QueueHealth]
+
+
+@frozen
+class ScalerState:
+    group_name: str
+    workers: int | None
+    """It is None until the scaler has sized the group."""
+    backlog: int
+    empty_since: float | None
+
+
+State = InvalidatorState | ProcessorState | InspectorState | WatchdogState | ScalerState
+
+
+@frozen
+class PartStatus:
+    name: str
+    state: State | None
+    """It is None if the part could not be read. `error` then says why."""
+    bad_settings: list[str] = Factory(list)
+    """The names of the bad or missing settings that have stopped the part."""
+    error: str = ""
+
+
+def read_parts(stack: Stack) -> Iterator[PartStatus]:
+    """Yields each part that is switched on. One that cannot be read does not stop the others."""
+    for part in stack.parts():
+        if part in _READERS:
+            try:
+                yield _read_part(stack, part)
+            except SluiceError as error:
+                yield PartStatus(part, None, error=str(error))
+
+
+def _read_part(stack: Stack, part: str) -> PartStatus:
+    env = stack.variables_of(part.capitalize())
+    settings: object = None
+    bad_settings = []
     try:
-        settings: object = load(PARTS[part], config.parameters_of(stack, part))
+        settings = load(SETTINGS_CLASSES[part], parameters_of(stack, part))
     except BadSetting as error:
-        facts, lines = describe(stack, env, None)
-        stop = f"Stopped by a bad or missing setting: {', '.join(error.names)}"
-        facts.setdefault("holds", []).append(stop)
-        return facts, [stop, *lines]
-    return describe(stack, env, settings)
+        bad_settings = error.names
+    return PartStatus(part, _READERS[part](stack, env, settings), bad_settings)
 
 
-def _invalidator(stack: Stack, env: Mapping[str, str], _: object) -> Section:
-    queue, ids = _queue(stack, env["CHANGE_QUEUE_URL"]), split_list(env["DISTRIBUTION_IDS"])
-    found = invalidator.read(_store(stack, env), queue, ids)
-    pending, latest = found.pending, found.latest
-    lines = [f"{counted(pending, 'change')} pending"]
-    for id_, sent in latest.items():
-        paths = " ".join(sent.paths[:MOST_SHOWN]) + " …" * (sent.path_count > MOST_SHOWN)
-        last = f"{_ago(sent.at)}, for {counted(sent.changes, 'change')}: {paths}"
-        lines.append(f"{id_}: last invalidated {last}" if sent.id else f"{id_}: none sent yet")
-    last_sent = [asdict(each) for each in latest.values() if each.id]
-    return {"pending": pending, "last_invalidations": last_sent}, lines
+def _invalidator(stack: Stack, env: Mapping[str, str], _: object) -> InvalidatorState:
+    store, queue = stack.store(env["TABLE_NAME"]), stack.queue(env["CHANGE_QUEUE_URL"])
+    found = invalidator.read(store, queue, split_list(env["DISTRIBUTION_IDS"]))
+    latest = {id_: sent if sent.id else None for id_, sent in found.latest.items()}
+    return InvalidatorState(found.pending, latest)
 
 
-def _processor(stack: Stack, env: Mapping[str, str], settings: Settings | None) -> Section:
-    depth, now = _queue(stack, env["JOB_QUEUE_URL"]).depth(), time.time()
-    found, holds, rate = processor.read(_store(stack, env), now), [], None
-    lines = [f"{counted(depth.visible, 'job')} waiting, {depth.in_flight:,} in hand or put off"]
-    if settings:
-        rate, holds = settings.rate * 60, ["Paused by hand"] * settings.paused
-        to_clear = f", so {span(depth.total / settings.rate)} to clear" if depth.total else ""
-        lines.append(f"Pace: {rate:g} calls a minute, {env['CONCURRENCY']} at a time{to_clear}")
-    if found.outage is not None:
-        holds.append(f"Stopped, as every job fails: {found.outage}")
-    if found.paused_for:
-        holds.append(f"Paused at the API's request, for {span(found.paused_for)}")
-    if found.last_delivery_at:
-        lines.append(f"Last delivery {_ago(found.last_delivery_at)}")
-    return asdict(depth) | {"calls_a_minute": rate, "holds": holds}, lines + holds
+def _processor(
+    stack: Stack, env: Mapping[str, str], settings: ProcessorSettings | None
+) -> ProcessorState:
+    depth = stack.queue(env["JOB_QUEUE_URL"]).depth()
+    found = processor.read(stack.store(env["TABLE_NAME"]), time.time())
+    return ProcessorState(
+        depth=depth,
+        calls_a_minute=settings.rate * 60 if settings else None,
+        concurrency=int(env["CONCURRENCY"]),
+        is_paused_by_setting=bool(settings and settings.paused),
+        outage=found.outage,
+        paused_for=found.paused_for,
+        last_delivery_at=found.last_delivery_at,
+    )
 
 
-def _inspector(stack: Stack, env: Mapping[str, str], _: object) -> Section:
-    groups = DeadLetterService.of(stack).groups()
-    letters = sum(group.count for group in groups)
-    lines = [f"{counted(letters, 'dead letter')} in {counted(len(groups), 'group')}"]
-    lines += [f"{g.id}  {g.count:,}  {(g.cause or g.sample)[:70]}" for g in groups[:MOST_SHOWN]]
-    listed = [{"id": group.id, "count": group.count, "cause": group.cause} for group in groups]
-    return {"letters": letters, "groups": listed}, lines
+def _inspector(stack: Stack, env: Mapping[str, str], _: object) -> InspectorState:
+    return InspectorState(DeadLetterService.of(stack).groups())
 
 
-def _watchdog(stack: Stack, env: Mapping[str, str], settings: object) -> Section:
-    store, states, lines = _store(stack, env), {}, []
-    otherwise = "healthy" if settings else "not watched"
+def _watchdog(stack: Stack, env: Mapping[str, str], settings: object) -> WatchdogState:
+    store, queues = stack.store(env["TABLE_NAME"]), []
+    without_problem = "healthy" if settings else "not watched"
     for arn in split_list(f"{env['JOB_QUEUE_ARN']},{env['WATCHED_QUEUE_ARNS']}"):
         found = watchdog.read(store, arn)
-        states[arn] = found.problem or otherwise
-        since = f", since {_ago(found.since)}" if found.since else ""
-        lines.append(f"{arns.name_of(arn)}: {states[arn]}{since}")
-    return {"queues": states}, lines
+        queues.append(QueueHealth(arn, found.problem or without_problem, found.since))
+    return WatchdogState(queues)
 
 
-def _scaler(stack: Stack, env: Mapping[str, str], _: object) -> Section:
-    found = scaler.read(_store(stack, env))
-    depth = Queues(stack.session.client("sqs", config=CONFIG)).queue(env["QUEUE_ARN"]).depth()
-    state = f"a backlog of {depth.total:,}"
-    if found.empty_since and not depth.total:
-        state = f"a queue that has been empty for {span(time.time() - found.empty_since)}"
-    line = f"{env['GROUP_NAME']}: {counted(found.workers or 0, 'worker')}, for {state}"
-    lines = [
-        line
-        if found.workers is not None
-        else "It has not sized the group yet. Is `scaler/steps` set?"
-    ]
-    return {"workers": found.workers, "backlog": depth.total}, lines
+def _scaler(stack: Stack, env: Mapping[str, str], _: object) -> ScalerState:
+    found = scaler.read(stack.store(env["TABLE_NAME"]))
+    queue = Queues(stack.session.client("sqs", config=CONFIG)).queue(env["QUEUE_ARN"])
+    backlog = queue.depth().total
+    empty_since = None if backlog else found.empty_since
+    return ScalerState(env["GROUP_NAME"], found.workers, backlog, empty_since)
 
 
-_SECTIONS: dict[str, Callable[[Stack, Mapping[str, str], Any], Section]] = {
+# Each takes the stack, the function's environment variables, and the settings if they are valid.
+_READERS: dict[str, Callable[[Stack, Mapping[str, str], Any], State]] = {
     "invalidator": _invalidator,
     "processor": _processor,
     "inspector": _inspector,
     "watchdog": _watchdog,
     "scaler": _scaler,
 }
-
-
-def _store(stack: Stack, env: Mapping[str, str]) -> DynamoStore:
-    return DynamoStore(stack.session.client("dynamodb", config=CONFIG), env["TABLE_NAME"])
-
-
-def _queue(stack: Stack, url: str) -> SqsQueue:
-    return SqsQueue(stack.session.client("sqs", config=CONFIG), url)
-
-
-def _ago(at: float) -> str:
-    return f"{span(max(time.time() - at, 0))} ago"

@@ -1,7 +1,6 @@
-"""What `sluice work` adds to the library call."""
+"""Imports the user's function for `sluice work`."""
 
 import inspect
-import logging
 import pkgutil
 import sys
 from collections.abc import Callable
@@ -13,7 +12,7 @@ from sluice.ports import SluiceError
 
 
 def load_function(name: str) -> Callable[[Job], object]:
-    """From `module:function` or `path/file.py:function`."""
+    """Takes `module:function` or `path/file.py:function`."""
     module, _, attribute = name.rpartition(":")
     if not (module and attribute):
         raise SluiceError(f"{name!r} must be module:function, such as jobs:render.")
@@ -29,8 +28,3 @@ def load_function(name: str) -> Callable[[Job], object]:
     if inspect.iscoroutinefunction(function) or inspect.isgeneratorfunction(function):
         raise SluiceError(f"{name} must not be async, or a generator.")
     return function
-
-
-def log_to_the_terminal() -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.INFO)
-    logging.getLogger("botocore").setLevel(logging.WARNING)

@@ -1,16 +1,12 @@
 """EventBridge drops a bucket's events for about five minutes after it is switched on."""
 
-import json
 from contextlib import suppress
 from itertools import count
-from types import SimpleNamespace
 
 import pytest
-from attrs import asdict
 
 from sluice.ports import CallFailed
 from sluice.settings import BadSetting
-from sluice_cli.services import flush
 from tests.support.rig import Killed, Rig, killing_at
 from tests.support.samples import distribution_config, origin
 
@@ -176,23 +172,6 @@ def test_a_kill_at_any_call_leaves_the_gap_to_a_later_run(switched_on, killed_sw
         assert ["/*"] in rig.sent, f"killed at call {number}"
         assert rig.stale_urls() == [], f"killed at call {number}"
     assert number > 5
-
-
-@pytest.mark.parametrize("as_json", [False, True])
-def test_the_command_shows_the_warning(as_json, monkeypatch, capsys):
-    report = asdict(first_attach().flush())
-    monkeypatch.setattr(flush, "_invoke", lambda _: report)
-    flush.run(SimpleNamespace(announce=lambda: None), wait=False, as_json=as_json)
-    shown = capsys.readouterr()
-    assert shown.err == f"Warning: {report['warnings'][0]}\n"
-    if as_json:
-        assert json.loads(shown.out)["warnings"] == report["warnings"]
-
-
-def test_the_command_works_with_a_stack_that_knows_no_warnings(monkeypatch, capsys):
-    monkeypatch.setattr(flush, "_invoke", lambda _: {"invalidations": [], "errors": {}})
-    flush.run(SimpleNamespace(announce=lambda: None), wait=False, as_json=True)
-    assert json.loads(capsys.readouterr().out)["warnings"] == []
 
 
 def test_a_bucket_that_stops_sending_events_is_reported_and_caught_up():

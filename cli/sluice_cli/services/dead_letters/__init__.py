@@ -1,1 +1,1 @@
-"""`sluice dlq`: the dead letters that the inspector has collected."""
+"""Lists, exports, retries and discards the dead letters that the inspector has collected."""

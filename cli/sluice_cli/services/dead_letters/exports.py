@@ -1,4 +1,4 @@
-"""Letters as JSON Lines: what `export` writes, and `retry --from` reads."""
+"""Writes letters as JSON Lines for `export`, and reads them back for `retry --from`."""
 
 import json
 from collections.abc import Iterator
@@ -13,36 +13,46 @@ from sluice.inspector.interpret import interpret
 from sluice.inspector.outgoing import Edit
 from sluice.inspector.state import ORIGINAL_LABEL, Entry, Group
 from sluice.letters import LABEL, attributes_as_json, attributes_from_json
-from sluice.ports import SluiceError
+from sluice.ports import Message, SluiceError
 from sluice.processor.files import rows
 from sluice.sqs_limits import MAX_BYTES, fits
-from sluice_cli.commands.terminal import progress_bar
 from sluice_cli.services.dead_letters.service import DeadLetterService
+from sluice_cli.services.progress import Advanced, OnProgress, Progress, ignore
 
-AT_ONCE = 16
+THREADS = 16
 CHUNK = 1024 * 1024
 # A line may hold a letter twice, and JSON may spell each of its bytes with six characters.
 MAX_LINE = 16 * MAX_BYTES
 
 
 @frozen
-class Edited:
+class ExportedLetter:
     group: str
     key: str
     edit: Edit
 
 
-def export(office: DeadLetterService, typed: str) -> None:
-    group = office.group(typed)
-    entries = office.catalogue.entries([group])
-    with progress_bar("Exporting", group.count) as advance, ThreadPoolExecutor(AT_ONCE) as pool:
-        while some := list(islice(entries, AT_ONCE)):
-            for line in filter(None, pool.map(partial(_line, office, group), some)):
-                print(line)
-            advance(len(some))
+def export_lines(
+    service: DeadLetterService, group_id: str, on_progress: OnProgress = ignore
+) -> Iterator[str]:
+    """Yields a line for each of the group's letters, in order. Nothing in them is masked."""
+    group, done = service.find_group(group_id), 0
+    entries = service.index.entries([group])
+    notes: list[Progress] = []  # The threads collect them, so that only this one calls back.
+    fetch = partial(service.fetch, on_progress=notes.append)
+    on_progress(Advanced("Exporting", done, group.count))
+    with ThreadPoolExecutor(THREADS) as pool:
+        while batch := list(islice(entries, THREADS)):
+            for entry, message in zip(batch, pool.map(fetch, batch), strict=True):
+                if message:
+                    yield _line(group, entry, message)
+            while notes:
+                on_progress(notes.pop(0))
+            done += len(batch)
+            on_progress(Advanced("Exporting", done, group.count))
 
 
-def read(path: Path) -> Iterator[Edited]:
+def read(path: Path) -> Iterator[ExportedLetter]:
     with path.open("rb") as file:
         chunks = iter(partial(file.read, CHUNK), b"")
         try:
@@ -50,25 +60,23 @@ def read(path: Path) -> Iterator[Edited]:
                 chunks, "edits.jsonl", encoding="utf-8", delimiter=None, max_line=MAX_LINE
             ):
                 try:
-                    yield _edited(row)
+                    yield _read_line(row)
                 except ValueError as error:
                     raise SluiceError(f"{path}, line {row.number}: {error}") from None
         except rows.BadFile as error:
             raise SluiceError(f"{path}: {error}") from None
 
 
-def _line(office: DeadLetterService, group: Group, entry: Entry) -> str | None:
-    if not (message := office.letter(entry)):
-        return None
-    reading = interpret(message, group.signature.queue).envelope
+def _line(group: Group, entry: Entry, message: Message) -> str:
+    envelope = interpret(message, group.signature.queue).envelope
     fields: dict[str, object] = {
         "id": entry.key,
-        "cause": reading.cause,
-        "body": reading.payload,
-        "attributes": attributes_as_json(reading.attributes),
+        "cause": envelope.cause,
+        "body": envelope.payload,
+        "attributes": attributes_as_json(envelope.attributes),
         "system": dict(message.system),
     }
-    if (reading.payload, reading.attributes) != (message.body, message.attributes):
+    if (envelope.payload, envelope.attributes) != (message.body, message.attributes):
         fields["wrapped"] = {
             "body": message.body,
             "attributes": attributes_as_json(message.attributes),
@@ -76,15 +84,16 @@ def _line(office: DeadLetterService, group: Group, entry: Entry) -> str | None:
     return json.dumps(fields)
 
 
-def _edited(row: rows.Row) -> Edited:
+def _read_line(row: rows.Row) -> ExportedLetter:
     if row.problem:
         raise ValueError(row.problem)
     try:
         fields = json.loads(row.text)
-        key, bodies = fields["id"], _spellings(fields["body"])
+        key, bodies = fields["id"], _encodings(fields["body"])
         attributes = attributes_from_json(fields.get("attributes", {}))
         group = Entry.group_in(key)
-        # A retry drops a label that has no room, and gives a displaced attribute its name back.
+        # Sluice's label does not count towards the size, as a retry drops it if there is no room.
+        # The sender's own attribute of that name does count, under its original name.
         needed = {
             LABEL if n == ORIGINAL_LABEL else n: a for n, a in attributes.items() if n != LABEL
         }
@@ -97,11 +106,15 @@ def _edited(row: rows.Row) -> Edited:
         raise ValueError("Its body is null. Write one, or remove the line.")
     if not fitting:
         raise ValueError(rows.REFUSED_BY_SQS)
-    return Edited(group, key, Edit(fitting[0], attributes))
+    return ExportedLetter(group, key, Edit(fitting[0], attributes))
 
 
-def _spellings(body: object) -> list[str]:
-    """`jq fromjson` leaves a body as JSON. Escapes and spaces could make that too large."""
+def _encodings(body: object) -> list[str]:
+    """The ways to send an edited body, with the preferred one first.
+
+    After `jq fromjson`, a body is a JSON value and not a string. Its usual encoding has escapes and
+    spaces that can make it too large for SQS, so a compact encoding is the second choice.
+    """
     if body is None:
         return []
     if isinstance(body, str):

@@ -1,1 +1,1 @@
-"""`sluice doctor`: finds why nothing is happening, and says how to fix it."""
+"""Finds what keeps a stack from working, and says how to fix it."""

@@ -7,6 +7,7 @@ from attrs import frozen
 class Finding:
     problem: str
     fix: str
+    """A sentence, or a command to run."""
 
 
 Findings = Iterator[Finding]

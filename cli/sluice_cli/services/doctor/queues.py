@@ -1,4 +1,4 @@
-"""Mistakes in a user's own queues."""
+"""Checks a user's own queues for common mistakes."""
 
 import json
 from collections.abc import Collection, Mapping
@@ -15,22 +15,22 @@ from sluice.notices import span
 from sluice.ports import CallFailed
 from sluice_cli.services.doctor.findings import Finding, Findings
 
-LONGEST_RETENTION = 14 * 86400
-READERS = 10
+MAX_RETENTION = 14 * 86400
+THREADS = 10
 
 
 def sources_of(session: Session, dlqs: Collection[str]) -> list[str]:
-    """One pass over the region's queues, however many dead-letter queues there are."""
+    """The queues that redrive to any of `dlqs`. It reads each queue of the region once."""
     sqs = session.client("sqs", config=CONFIG)
 
     def attributes(url: str) -> Mapping[str, str]:
         try:
             return SqsQueue(sqs, url).attributes()
-        except CallFailed:  # Another team's queue, or one that has just been deleted.
+        except CallFailed:  # The caller may not read this queue, or it was just deleted.
             return {}
 
     pages = sqs.get_paginator("list_queues").paginate(PaginationConfig={"PageSize": 1000})
-    with ThreadPoolExecutor(READERS) as pool:
+    with ThreadPoolExecutor(THREADS) as pool:
         found = pool.map(attributes, [url for page in pages for url in page.get("QueueUrls", [])])
     return [each["QueueArn"] for each in found if _dlq_of(each) in dlqs]
 
@@ -48,7 +48,8 @@ def check(session: Session, arn: str) -> Findings:
     consumers = [each["FunctionArn"] for page in pages for each in page["EventSourceMappings"]]
     timeouts, dlq_retention = {}, None
     for consumer in consumers:
-        with suppress(functions.exceptions.ResourceNotFoundException):  # A mapping outlives it.
+        # A mapping remains after its function has been deleted.
+        with suppress(functions.exceptions.ResourceNotFoundException):
             settings = functions.get_function_configuration(FunctionName=consumer)
             timeouts[consumer] = settings["Timeout"]
     try:
@@ -64,7 +65,7 @@ def check(session: Session, arn: str) -> Findings:
 def mistakes(
     arn: str, own: Mapping[str, str], dlq_retention: int | None, timeouts: Mapping[str, int]
 ) -> Findings:
-    """`timeouts` are those of the functions that consume it."""
+    """`own` holds the queue's attributes, and `timeouts` its Lambda consumers' timeouts."""
     name, redrive = arns.name_of(arn), json.loads(own.get("RedrivePolicy") or "{}")
     if not redrive:
         yield Finding(
@@ -73,21 +74,23 @@ def mistakes(
         )
     elif int(redrive["maxReceiveCount"]) == 1:
         yield Finding(
-            f"{name} has a maxReceiveCount of 1, so one throttle or restart makes a dead letter.",
-            "Raise it to 5 or more.",
+            f"{name} has a maxReceiveCount of 1, so a single throttle or restart "
+            "dead-letters a message.",
+            "Raise maxReceiveCount to 5 or more.",
         )
     retention = int(own["MessageRetentionPeriod"])
-    # FIFO starts a letter's clock anew, and nothing is longer than the longest.
-    could_be_longer = dlq_retention and dlq_retention < LONGEST_RETENTION
+    # A FIFO queue resets a message's age when it is dead-lettered, so FIFO is not affected.
+    could_be_longer = dlq_retention and dlq_retention < MAX_RETENTION
     if could_be_longer and (dlq_retention or 0) <= retention and not name.endswith(".fifo"):
         yield Finding(
             f"The dead-letter queue of {name} has a retention of {span(dlq_retention or 0)}, no "
-            "longer than its source's. A letter keeps its age, and can expire as it arrives.",
-            f"Set the dead-letter queue's MessageRetentionPeriod to {LONGEST_RETENTION}.",
+            "longer than its source's. A message keeps its age when it is dead-lettered, so it "
+            "can expire as soon as it arrives.",
+            f"Set the dead-letter queue's MessageRetentionPeriod to {MAX_RETENTION}.",
         )
     if not timeouts and not int(own.get("ReceiveMessageWaitTimeSeconds", 0)):
         yield Finding(
-            f"{name} uses short polling, unless its consumer asks to wait.",
+            f"{name} uses short polling, unless its consumer sets WaitTimeSeconds.",
             "Set ReceiveMessageWaitTimeSeconds to 20.",
         )
     visibility = int(own["VisibilityTimeout"])

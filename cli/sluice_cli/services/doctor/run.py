@@ -1,110 +1,142 @@
-"""Runs every check. One that cannot be made is itself a finding, and stops no other."""
+"""Chooses the checks for a stack or an account, and runs them."""
 
-import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 
-from attrs import asdict
+from attrs import frozen
 from boto3 import Session
 
 from sluice import arns
 from sluice.aws.calls import CONFIG, calling
 from sluice.aws.queues import arn_of
 from sluice.ports import SluiceError
-from sluice_cli.commands.terminal import counted, err, say
-from sluice_cli.services.doctor import account, channels, concurrency, queues, triggers, wiring
+from sluice_cli.services.doctor import (
+    account,
+    channels,
+    concurrency,
+    queues,
+    settings,
+    sources,
+    triggers,
+)
 from sluice_cli.services.doctor.findings import Finding, Findings
-from sluice_cli.services.stack import NoStack, Stack
+from sluice_cli.services.progress import OnProgress, ignore
+from sluice_cli.services.stack import NoStack, Stack, StackOptions
 
 Checks = dict[str, Callable[[], Findings]]
+"""Each check, under a name that completes the words "Could not check"."""
 
 
-def run(checks: Checks, *, as_json: bool) -> None:
-    findings: list[Finding] = []
+@frozen
+class NotDeployed:
+    account: str
+    region: str
+    reason: str
+    """Why no stack was found."""
+
+
+@frozen
+class CheckResult:
+    name: str
+    has_passed: bool
+    new_findings: list[Finding]
+    """It leaves out any finding that an earlier check has already made."""
+
+
+def choose_checks(
+    options: StackOptions,
+    queue_names: Sequence[str] = (),
+    *,
+    notify: bool = False,
+    on_progress: OnProgress = ignore,
+) -> tuple[Stack | NotDeployed, Checks]:
+    """Returns what would be checked, and the checks for `run_checks`.
+
+    With `notify`, one of the checks sends a test notice, and reports on it to `on_progress`.
+    """
+    session = options.find_session()
+    subject: Stack | NotDeployed
+    try:
+        subject = options.find_stack()
+        checks = _of_stack(subject, notify, on_progress)
+    except NoStack as error:
+        if notify:
+            raise
+        subject = NotDeployed(_account_id(session), session.region_name, str(error))
+        checks = _of_account(session, options.planned_parameters())
+        if options.stack:  # A named stack that is missing is probably a typo, so CI must fail.
+            fix = "Check the stack's name, --profile and --region, or deploy the stack."
+            checks["the stack"] = partial(iter, [Finding(str(error), fix)])
+    for name in queue_names:
+        checks[f"the queue {name}"] = partial(_check_named_queue, session, name)
+    return subject, checks
+
+
+def run_checks(checks: Checks) -> Iterator[CheckResult]:
+    """A check that cannot be made becomes a finding, and the other checks still run."""
+    known: list[Finding] = []
     for name, check in checks.items():
-        found = list(_safely(name, check))
-        new = [each for each in found if each not in findings]
-        findings += new
-        if not as_json:
-            say(f"{'✗' if found else '✓'} {name[0].upper()}{name[1:]}", "red" if found else "green")
-            for each in new:
-                say(f"    {each.problem}")
-                say(f"    Fix: {each.fix}", "bold")
-            if found and not new:
-                say("    As above.")
-    if as_json:
-        print(json.dumps({"findings": [asdict(each) for each in findings]}, indent=2))
-    if findings:
-        raise SluiceError(f"Found {counted(len(findings), 'problem')}.")
+        found = list(_with_errors_as_findings(name, check))
+        new = [each for each in found if each not in known]
+        known += new
+        yield CheckResult(name, not found, new)
 
 
-def before_a_deploy(
-    session: Session, planned: Mapping[str, str], absence: NoStack, *, was_named: bool
-) -> Checks:
-    """`planned` are the parameters that a first deploy would be given."""
-    with calling("find your account"):
-        number = session.client("sts", config=CONFIG).get_caller_identity()["Account"]
-    say(f"Account {number}, {session.region_name}. {absence}", "dim", to=err)
-    say("So only what a first deploy needs is checked.", "yellow", to=err)
-    checks = _of_account(session, planned)
-    if was_named:  # More likely a slip than a plan, and a pipeline must not pass on it.
-        fix = "Check its name, --profile and --region, or deploy it."
-        checks["the stack"] = lambda: iter([Finding(str(absence), fix)])
-    return checks
-
-
-def of_stack(stack: Stack, *, notify: bool) -> Checks:
-    stack.announce()
+def _of_stack(stack: Stack, notify: bool, on_progress: OnProgress) -> Checks:
     session, parameters = stack.session, stack.parameters
     checks: Checks = {"the last deploy": partial(account.last_deploy, stack)}
     if not stack.outputs and stack.status not in ("CREATE_COMPLETE", "UPDATE_COMPLETE"):
         return checks | _of_account(session, parameters)
-    stack.output("SettingsPrefix")  # Refuses a stack that is not Sluice.
+    stack.require_sluice()
     checks |= {
-        "the settings": partial(wiring.settings, stack),
-        "the buckets' events": partial(wiring.buckets, stack),
+        "the settings": partial(settings.check, stack),
+        "the buckets' events": partial(sources.buckets, stack),
         "the triggers": partial(triggers.check, stack),
-        "the distributions": partial(wiring.distributions, stack),
+        "the distributions": partial(sources.distributions, stack),
         "the notice channels": partial(channels.check, stack),
         "the regions": partial(account.regions, session, parameters),
-        "the keys": partial(account.keys, stack),
+        "the KMS keys": partial(account.kms_keys, stack),
     }
     if "ProcessorName" in stack.outputs:
         checks["the reserved concurrency"] = partial(concurrency.reservation, stack)
-    dlqs = account.named(parameters, "DeadLetterQueueArns", "CollectedQueueArns")
-    for arn in account.named(parameters, "RetryTargetArns", *account.COUNTED):
-        if arns.is_queue(arn) and account.is_near(stack, arn) and arn not in dlqs:
+    dlqs = account.listed_in(parameters, "DeadLetterQueueArns", "CollectedQueueArns")
+    for arn in account.listed_in(parameters, "RetryTargetArns", *account.MEASURED_QUEUES):
+        if arns.is_queue(arn) and account.is_in_region(stack, arn) and arn not in dlqs:
             checks[f"the queue {arns.name_of(arn)}"] = partial(queues.check, session, arn)
     if dlqs:
-        checks["the sources of your dead letters"] = partial(_sources, session, dlqs)
+        checks["the sources of your dead letters"] = partial(_check_source_queues, session, dlqs)
     if notify:
-        checks["a test notice"] = partial(channels.send_test, stack)
+        checks["a test notice"] = partial(channels.send_test, stack, on_progress)
     return checks
 
 
-def of_queues(session: Session, names: list[str]) -> Checks:
-    return {f"the queue {name}": partial(_named_queue, session, name) for name in names}
-
-
 def _of_account(session: Session, parameters: Mapping[str, str]) -> Checks:
+    """The checks for a stack that has not been deployed, or whose first deploy failed."""
     return {
         "the quota": partial(concurrency.quota, session, parameters),
         "the regions": partial(account.regions, session, parameters),
     }
 
 
-def _named_queue(session: Session, name: str) -> Findings:
+def _account_id(session: Session) -> str:
+    with calling("find your account"):
+        return session.client("sts", config=CONFIG).get_caller_identity()["Account"]
+
+
+def _check_named_queue(session: Session, name: str) -> Findings:
     return queues.check(session, arn_of(session, name))
 
 
-def _sources(session: Session, dlqs: list[str]) -> Findings:
+def _check_source_queues(session: Session, dlqs: list[str]) -> Findings:
     for arn in queues.sources_of(session, dlqs):
-        yield from _safely(f"the queue {arns.name_of(arn)}", partial(queues.check, session, arn))
+        name = f"the queue {arns.name_of(arn)}"
+        yield from _with_errors_as_findings(name, partial(queues.check, session, arn))
 
 
-def _safely(name: str, check: Callable[[], Findings]) -> Findings:
+def _with_errors_as_findings(name: str, check: Callable[[], Findings]) -> Findings:
     try:
         with calling(f"check {name}"):
             yield from check()
     except SluiceError as error:
-        yield Finding(str(error), "Check that it exists, and that your credentials may read it.")
+        fix = "Check that the resource exists, and that your credentials may read it."
+        yield Finding(str(error), fix)

@@ -1,4 +1,4 @@
-"""Whether anything that starts a function has been switched off."""
+"""Checks that nothing which starts a function has been switched off."""
 
 from sluice.aws.calls import CONFIG
 from sluice_cli.services.doctor.findings import Finding, Findings
@@ -10,14 +10,17 @@ def check(stack: Stack) -> Findings:
     for page in cloudformation.get_paginator("list_stack_resources").paginate(StackName=stack.arn):
         for each in page["StackResourceSummaries"]:
             name = each.get("PhysicalResourceId")
-            if name and (fix := _to_switch_on(stack, each["ResourceType"], name)):
+            if name and (fix := _fix_if_off(stack, each["ResourceType"], name)):
                 yield Finding(f"{each['LogicalResourceId']} is switched off.", fix)
     if "BurstAlarmName" in stack.outputs:
         yield from burst_alarm(stack)
 
 
-def _to_switch_on(stack: Stack, kind: str, name: str) -> str | None:
-    """None if it is on. A deploy would not help, as CloudFormation sees no change."""
+def _fix_if_off(stack: Stack, kind: str, name: str) -> str | None:
+    """Says how to switch a resource back on, or returns None if it is on.
+
+    Deploying again would not help, because CloudFormation sees no change in the template.
+    """
     session = stack.session
     match kind:
         case "AWS::Lambda::Function":
@@ -41,11 +44,9 @@ def _to_switch_on(stack: Stack, kind: str, name: str) -> str | None:
 
 
 def burst_alarm(stack: Stack) -> Findings:
-    """The sweep hides these faults: invalidations still go out, but up to five minutes late."""
-    cloudwatch, sns = (
-        stack.session.client("cloudwatch", config=CONFIG),
-        stack.session.client("sns", config=CONFIG),
-    )
+    """These faults are easy to miss: the sweep still invalidates, up to five minutes late."""
+    cloudwatch = stack.session.client("cloudwatch", config=CONFIG)
+    sns = stack.session.client("sns", config=CONFIG)
     name, function = stack.output("BurstAlarmName"), stack.output("InvalidatorName")
     alarms = cloudwatch.describe_alarms(AlarmNames=[name])["MetricAlarms"]
     if not all(alarm["ActionsEnabled"] for alarm in alarms):
@@ -64,7 +65,7 @@ def burst_alarm(stack: Stack) -> Findings:
     ]
     if not any(each.endswith(f":{function}") for each in endpoints):
         yield Finding(
-            f"The alarm {name} does not lead to the invalidator.",
+            f"The alarm {name} has no topic that invokes the invalidator.",
             "Find what was removed with CloudFormation's drift detection, and restore it.",
         )
     latest = cloudwatch.describe_alarm_history(

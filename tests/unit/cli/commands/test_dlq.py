@@ -25,7 +25,8 @@ def test_list_and_show_are_masked_and_export_is_whole(dlq):
     rig, group = holding(body, body, "text")
     assert [each["count"] for each in json.loads(dlq(rig, "list", "--json"))] == [2, 1]
     shown = dlq(rig, "list") + dlq(rig, "show", group[:5]) + dlq(rig, "show", group, "--json")
-    assert ("hunter2" in shown, "\x1b" in shown) == (False, False)
+    assert "hunter2" not in shown
+    assert "\x1b" not in shown
     assert [json.loads(line)["body"] for line in dlq(rig, "export", group).splitlines()] == [
         body
     ] * 2
@@ -35,17 +36,14 @@ def test_list_and_show_are_masked_and_export_is_whole(dlq):
 
 def test_retry_keeps_order_and_rate_and_a_dry_run_sends_nothing(dlq):
     rig, _ = holding("a", "{}", "b")
-    assert (dlq(rig, "retry", "--all", "--dry-run"), rig.returned) == (
-        "Would retry 3 letters.\n",
-        [],
-    )
+    assert dlq(rig, "retry", "--all", "--dry-run") == "Would retry 3 letters.\n"
+    assert rig.returned == []
     dlq(rig, "retry", "--all", "--rate", "30/min")
     first, _, last = rig.source.history
-    assert ([each.body for each in rig.returned], last.sent_at - first.sent_at) == (
-        ["a", "{}", "b"],
-        4,
-    )
-    assert (rig.groups, rig.archive.objects) == ([], {})
+    assert [each.body for each in rig.returned] == ["a", "{}", "b"]
+    assert last.sent_at - first.sent_at == 4
+    assert rig.groups == []
+    assert rig.archive.objects == {}
 
 
 def test_a_target_that_the_stack_does_not_know_must_be_named(dlq):
@@ -54,7 +52,8 @@ def test_a_target_that_the_stack_does_not_know_must_be_named(dlq):
     rig.round()
     with pytest.raises(SluiceError, match="outside RetryTargetArns"):
         dlq(rig, "retry", "--all")
-    assert (len(rig.returned), rig.invoked) == (1, [])
+    assert len(rig.returned) == 1
+    assert rig.invoked == []
     dlq(rig, "retry", "--all", "--to", "orders")
     assert rig.returned[1].body == '{"n": 1}'
 
@@ -76,7 +75,8 @@ def test_discard_asks_first(dlq):
         with pytest.raises(SluiceError, match="Nothing was discarded"):
             dlq(rig, "discard", group, input=answer)
     assert dlq(rig, "discard", group, input="Y\n") == "Discarded 150 letters.\n"
-    assert (rig.groups, rig.archive.objects) == ([], {})
+    assert rig.groups == []
+    assert rig.archive.objects == {}
 
 
 def test_an_edited_job_gets_a_new_key_and_a_bad_line_stops_everything(dlq, tmp_path):
@@ -100,4 +100,5 @@ def test_an_edited_job_gets_a_new_key_and_a_bad_line_stops_everything(dlq, tmp_p
         assert dlq(rig, "retry", "--from", str(path)) == expected
     processor.play()
     sent = [(call.data, call.headers["Idempotency-Key"]) for call in processor.api.accepted()]
-    assert (sent, rig.counts) == ([({"n": 10}, "jobs-3"), (2, "jobs-1")], [1])
+    assert sent == [({"n": 10}, "jobs-3"), (2, "jobs-1")]
+    assert rig.counts == [1]

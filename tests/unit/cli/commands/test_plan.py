@@ -91,7 +91,9 @@ def test_a_list_as_people_make_it(plan_list, changed):
 )
 def test_a_list_that_is_not_keys_is_refused_in_one_line(plan_list, changed, cause):
     result = plan_list(changed)
-    assert (result.returncode, result.stdout, result.stderr.count("\n")) == (1, "", 1)
+    assert result.returncode == 1
+    assert result.stdout == ""
+    assert result.stderr.count("\n") == 1
     assert cause in result.stderr
 
 

@@ -14,4 +14,5 @@ def test_nothing_that_leads_to_a_real_account_survives():
     }
     environment = sealed(users, "http://127.0.0.1:1")
     assert "real" not in environment.values()
-    assert (environment["HOME"], environment["no_proxy"]) == ("kept", "127.0.0.1,localhost")
+    assert environment["HOME"] == "kept"
+    assert environment["no_proxy"] == "127.0.0.1,localhost"

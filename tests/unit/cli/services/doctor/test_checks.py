@@ -1,16 +1,12 @@
-"""What the emulator cannot be made to show. tests/e2e/test_operating.py has the rest."""
+"""The faults that the emulator cannot produce. tests/e2e/test_operating.py has the rest."""
 
 import json
 from types import SimpleNamespace
 
-import attrs
 import pytest
 
-from sluice.ports import SluiceError
-from sluice_cli.services import settings as config
 from sluice_cli.services.doctor import account, channels, concurrency, queues, triggers
-from sluice_cli.services.meanings import MEANINGS, PARTS
-from sluice_cli.services.stack import Stack, planned_parameters
+from sluice_cli.services.stack import Stack
 from tests.support.samples import function_arn, queue_arn
 
 DAY = 86400
@@ -97,14 +93,6 @@ def test_a_reservation_that_is_too_small_or_has_become_possible(mode, held, free
     assert [fix in each.fix for each in concurrency.reservation(stack)] == [True] * bool(fix)
 
 
-@pytest.mark.parametrize("saved", ['["A=1", "B=false"]', r'"A=\"1\" B=\"false\""'])
-def test_parameters_as_sam_saves_them(saved, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    text = f"[default.deploy.parameters]\r\nparameter_overrides = {saved}\r\n"
-    (tmp_path / "samconfig.toml").write_text(text, "utf-8-sig")
-    assert planned_parameters("default") == {"A": "1", "B": "false"}
-
-
 PENDING = {"SubscriptionArn": "PendingConfirmation", "Protocol": "email", "Endpoint": "a@b.c"}
 
 
@@ -113,22 +101,10 @@ def test_an_unconfirmed_email_and_an_empty_list_are_no_channels(found, words, mo
     session = session_of(get_paginator=subscriptions(*found))
     stack = Stack("s", "", {"AdminTopicArn": "t"}, session, {"AdminEmail": "a@b.c"})
     stored = SimpleNamespace(read=lambda _: {"urls": ","})
-    monkeypatch.setattr(config, "parameters_of", lambda *_: stored)
+    monkeypatch.setattr(channels, "parameters_of", lambda *_: stored)
     email, nobody = channels.check(stack)
-    assert (words in email.problem, "no notice channel" in nobody.problem) == (True, True)
-
-
-def test_every_setting_has_a_meaning_and_an_ambiguous_name_is_refused():
-    names = [f"{part}/{name}" for part, kind in PARTS.items() for name in attrs.fields_dict(kind)]
-    assert names == list(MEANINGS)
-    assert config.resolve("/sluice/a/Processor/retry-delay", "/sluice/a") == "processor/retry_delay"
-    with pytest.raises(SluiceError, match="processor/retry_delay or inspector/retry_delay"):
-        config.resolve("retry_delay", "/sluice/a")
-
-
-def test_a_path_of_another_stack_is_refused():
-    with pytest.raises(SluiceError, match="is not under /sluice/live"):
-        config.resolve("/sluice/staging/processor/rate", "/sluice/live")
+    assert words in email.problem
+    assert "no notice channel" in nobody.problem
 
 
 def test_a_failed_deploy_is_explained_by_its_first_failure():
@@ -156,4 +132,5 @@ def test_an_alarm_that_cannot_publish_or_has_no_subscriber():
     )
     stack = Stack("s", "", {"BurstAlarmName": "a", "InvalidatorName": "f"}, session, {})
     unsubscribed, refused = triggers.burst_alarm(stack)
-    assert ("does not lead" in unsubscribed.problem, "TopicKeyArn" in refused.fix) == (True, True)
+    assert "has no topic" in unsubscribed.problem
+    assert "TopicKeyArn" in refused.fix

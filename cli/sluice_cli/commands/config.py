@@ -1,0 +1,125 @@
+"""`config`: reads and changes the settings in SSM."""
+
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Context, Option, Typer
+
+from sluice.ports import SluiceError
+from sluice_cli.commands.options import Json, with_stack_options
+from sluice_cli.terminal import announce, out, print_json, printable, say
+
+if TYPE_CHECKING:
+    from sluice_cli.services.settings import Definition, Setting
+    from sluice_cli.services.stack import StackOptions
+
+app = Typer(help="Read and change settings.", no_args_is_help=True)
+
+Name = Annotated[str, Argument(help="The setting's name, such as processor/rate.")]
+
+
+@app.command("list")
+@with_stack_options
+def list_(*, options: "StackOptions", as_json: Json = False) -> None:
+    """List every setting, with its value, source and description."""
+    from rich.table import Table
+
+    from sluice_cli.services import settings
+
+    found = settings.read_all(options.find_stack())
+    if as_json:
+        print_json([_as_json(each) for each in found])
+        return
+    table = Table("Setting", "Value", "Source", "Description", box=None, pad_edge=False)
+    table.columns[0].no_wrap = True
+    for each in found:
+        style = "red" if each.problem else "bold" if each.is_stored else ""
+        remark = each.problem or each.description
+        table.add_row(each.name, printable(each.value or ""), each.source, remark, style=style)
+    out.print(table, soft_wrap=False)
+
+
+@app.command()
+@with_stack_options
+def get(
+    name: Name,
+    reveal: Annotated[
+        bool, Option("--reveal", help="Show the value even if it is secret.")
+    ] = False,
+    *,
+    options: "StackOptions",
+    as_json: Json = False,
+) -> None:
+    """Print a setting's value, or its default if it is not set."""
+    from sluice_cli.services import settings
+
+    stack = options.find_stack()
+    found = settings.read_one(stack, settings.find(stack, name), reveal=reveal)
+    if as_json:
+        print_json(_as_json(found))
+    else:
+        for line in (found.value or "").splitlines():
+            say(line)
+    if found.problem:
+        raise SluiceError(f"{found.name}: {found.problem}")
+
+
+@app.command("set", context_settings={"allow_extra_args": True})
+@with_stack_options
+def set_(
+    context: Context,
+    name: Name,
+    value: Annotated[
+        str | None, Argument(help="Leave it out to give it at a prompt or on standard input.")
+    ] = None,
+    *,
+    options: "StackOptions",
+) -> None:
+    """Check a value, and store it. A secret is stored encrypted."""
+    from sluice_cli.services import settings
+
+    if context.args:  # Typer's own error would print the extra words, which may be a secret.
+        raise SluiceError("Put a value that has spaces in quotes. Nothing was written.")
+    stack = options.find_stack()
+    definition = settings.find(stack, name)
+    announce(stack)
+    path = settings.put(stack, definition, _ask(definition) if value in (None, "-") else str(value))
+    if definition.part in stack.parts():
+        say(f"Set {path}. It takes effect within a minute.")
+    else:
+        say(f"Set {path}. It has no effect while the {definition.part} is switched off.")
+
+
+@app.command()
+@with_stack_options
+def unset(name: Name, *, options: "StackOptions") -> None:
+    """Delete a setting's value, so that its default applies."""
+    from sluice_cli.services import settings
+
+    stack = options.find_stack()
+    definition = settings.find(stack, name)
+    announce(stack)
+    say(f"{settings.unset(stack, definition)} is no longer set.")
+
+
+def _as_json(setting: "Setting") -> dict[str, str | None]:
+    return {
+        "name": setting.name,
+        "value": setting.value,
+        "source": setting.source,
+        "meaning": setting.description,
+        "problem": setting.problem,
+    }
+
+
+def _ask(definition: "Definition") -> str:
+    from getpass import getpass
+
+    from sluice_cli.services.settings import MAX_VALUE_BYTES
+
+    if sys.stdin.isatty():
+        return (getpass if definition.reader.is_secret else input)(f"{definition.name}: ")
+    try:
+        return sys.stdin.buffer.read(4 * MAX_VALUE_BYTES).decode("utf-8-sig")
+    except UnicodeError:
+        raise SluiceError("Standard input is not UTF-8. Nothing was written.") from None

@@ -1,0 +1,144 @@
+"""`status`: each part's state, as a few lines for people or as JSON for programs."""
+
+import time
+from typing import TYPE_CHECKING, Any
+
+from attrs import asdict
+from typer import Typer
+
+from sluice import arns
+from sluice.notices import span
+from sluice.ports import SluiceError
+from sluice_cli.commands.options import Json, with_stack_options
+from sluice_cli.terminal import announce, counted, print_json, say
+
+if TYPE_CHECKING:
+    from sluice_cli.services import status as service
+    from sluice_cli.services.stack import StackOptions
+
+app = Typer()
+
+MAX_LISTED = 5
+
+Description = tuple[dict[str, Any], list[str]]
+"""A part's JSON object, and its lines of text."""
+
+
+@app.command()
+@with_stack_options
+def status(*, options: "StackOptions", as_json: Json = False) -> None:
+    """Show what each part is doing."""
+    from sluice_cli.services.status import read_parts
+
+    announce(stack := options.find_stack())
+    facts, unreadable = {}, []
+    for part in read_parts(stack):
+        facts[part.name], lines = describe(part)
+        if part.error:
+            unreadable.append(part.name)
+        if not as_json:
+            say(part.name.capitalize(), "bold")
+            for line in lines:
+                say(f"  {line}")
+    if as_json:
+        print_json(facts)
+    if unreadable:
+        raise SluiceError(f"Could not read the {' or the '.join(unreadable)}.")
+
+
+def describe(part: "service.PartStatus") -> Description:
+    from sluice_cli.services import status as service
+
+    match part.state:
+        case None:
+            return {"error": part.error}, [part.error]
+        case service.InvalidatorState():
+            facts, lines = _invalidator(part.state)
+        case service.ProcessorState():
+            facts, lines = _processor(part.state)
+        case service.InspectorState():
+            facts, lines = _inspector(part.state)
+        case service.WatchdogState():
+            facts, lines = _watchdog(part.state)
+        case service.ScalerState():
+            facts, lines = _scaler(part.state)
+    if part.bad_settings:
+        hold = f"Stopped by a bad or missing setting: {', '.join(part.bad_settings)}"
+        facts.setdefault("holds", []).append(hold)
+        lines.insert(0, hold)
+    return facts, lines
+
+
+def _invalidator(state: "service.InvalidatorState") -> Description:
+    lines = [f"{counted(state.pending, 'change')} pending"]
+    for distribution, sent in state.latest.items():
+        if not sent:
+            lines.append(f"{distribution}: no invalidation sent yet")
+            continue
+        paths = " ".join(sent.paths[:MAX_LISTED]) + (" …" if sent.path_count > MAX_LISTED else "")
+        changes = counted(sent.changes, "change")
+        lines.append(f"{distribution}: last invalidated {_ago(sent.at)}, for {changes}: {paths}")
+    latest = [asdict(sent) for sent in state.latest.values() if sent]
+    return {"pending": state.pending, "last_invalidations": latest}, lines
+
+
+def _processor(state: "service.ProcessorState") -> Description:
+    depth, holds = state.depth, []
+    lines = [
+        f"{counted(depth.visible, 'job')} queued, "
+        f"and {depth.in_flight:,} being delivered or waiting for a later try"
+    ]
+    if state.calls_a_minute is not None:
+        rate = f"Rate limit: {state.calls_a_minute:g} calls a minute, {state.concurrency} at a time"
+        if state.seconds_to_clear:
+            rate += f", so the backlog needs {span(state.seconds_to_clear)}"
+        lines.append(rate)
+    if state.last_delivery_at:
+        lines.append(f"Last delivery {_ago(state.last_delivery_at)}")
+    if state.is_paused_by_setting:
+        holds.append("Paused by the setting processor/paused")
+    if state.outage is not None:
+        holds.append(f"The circuit breaker is open. The latest failure: {state.outage}")
+    if state.paused_for:
+        holds.append(f"Paused at the API's request, for another {span(state.paused_for)}")
+    facts = {
+        "visible": depth.visible,
+        "in_flight": depth.in_flight,
+        "delayed": depth.delayed,
+        "calls_a_minute": state.calls_a_minute,
+        "holds": holds,
+    }
+    return facts, lines + holds
+
+
+def _inspector(state: "service.InspectorState") -> Description:
+    lines = [f"{counted(state.letters, 'dead letter')} in {counted(len(state.groups), 'group')}"]
+    for group in state.groups[:MAX_LISTED]:
+        lines.append(f"{group.id}  {group.count:,}  {(group.cause or group.sample)[:70]}")
+    groups = [
+        {"id": group.id, "count": group.count, "cause": group.cause} for group in state.groups
+    ]
+    return {"letters": state.letters, "groups": groups}, lines
+
+
+def _watchdog(state: "service.WatchdogState") -> Description:
+    lines = [
+        f"{arns.name_of(queue.arn)}: {queue.health}"
+        + (f", since {_ago(queue.since)}" if queue.since else "")
+        for queue in state.queues
+    ]
+    return {"queues": {queue.arn: queue.health for queue in state.queues}}, lines
+
+
+def _scaler(state: "service.ScalerState") -> Description:
+    facts = {"workers": state.workers, "backlog": state.backlog}
+    if state.workers is None:
+        return facts, ["The scaler has not sized the group yet. Check that scaler/steps is set."]
+    reason = f"a backlog of {state.backlog:,}"
+    if state.empty_since:
+        reason = f"a queue that has been empty for {span(time.time() - state.empty_since)}"
+    return facts, [f"{state.group_name}: {counted(state.workers, 'worker')}, for {reason}"]
+
+
+def _ago(at: float) -> str:
+    return f"{span(max(time.time() - at, 0))} ago"

@@ -1,0 +1,125 @@
+"""Sends letters back. Each leaves the index once it is sent, so a retry can be run again."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from attrs import frozen
+
+from sluice.inspector import policy
+from sluice.inspector.outgoing import Edit
+from sluice.inspector.retry import Sender, Unsendable
+from sluice.inspector.state import Entry, Group
+from sluice.ports import CallFailed
+from sluice_cli.services.dead_letters import exports
+from sluice_cli.services.dead_letters.service import DeadLetterService
+from sluice_cli.services.progress import Advanced, OnProgress, ignore
+
+
+@frozen
+class Route:
+    group: Group
+    count: int
+    """How many of the group's letters are to be sent."""
+    target: str
+
+
+@frozen
+class RetryPlan:
+    routes: list[Route]
+    refusals: list[str]
+    """For each selected group that has no route, the reason."""
+    export: Path | None
+    skipped_lines: int
+    """Lines of the export whose letter has left the index, or is in a group not selected."""
+    planned_at: float
+    """Letters that are collected after this time stay, so one that fails again is not resent."""
+
+    @property
+    def total(self) -> int:
+        return sum(route.count for route in self.routes)
+
+
+@frozen
+class RetryResult:
+    retried: int
+    problems: list[str]
+
+
+def plan_retry(
+    service: DeadLetterService,
+    group_id: str | None = None,
+    export: Path | None = None,
+    to: str | None = None,
+    on_progress: OnProgress = ignore,
+) -> RetryPlan:
+    """Says what `run_retry` would send, and changes nothing.
+
+    Without `group_id` it selects every group. With `export` it selects only the letters in that
+    file, and reads all of it, so that a bad line is refused before anything is sent.
+    """
+    now = service.ports.clock.time()
+    selected = [service.find_group(group_id)] if group_id else service.groups()
+    groups = {group.id: group for group in selected if group.count}
+    counts, skipped_lines = Counter({id_: group.count for id_, group in groups.items()}), 0
+    if export:
+        counts = Counter(entry.group for entry, _ in _letters(service, groups, export))
+        skipped_lines = sum(1 for _ in exports.read(export)) - counts.total()
+
+    settings, scope = service.settings(on_progress), service.ports.scope
+    named_target, routes, refusals = to and service.arn_of(to), [], []
+    for id_, count in counts.items():
+        group = groups[id_]
+        target = named_target or policy.decide(group, settings, scope).target
+        if not (group.signature.has_payload or export):
+            refusals.append(f"The letters of {id_} do not contain the original payload.")
+        elif not target:
+            refusals.append(f"The letters of {id_} name no target: give one with --to.")
+        elif not (named_target or scope.may_send_to(target)):
+            # Whoever wrote a letter chose its target, so the user must confirm an unknown one.
+            refusals.append(f"{id_} has a target outside RetryTargetArns: add --to {target}")
+        else:
+            routes.append(Route(group, count, target))
+    return RetryPlan(routes, refusals, export, skipped_lines, now)
+
+
+def run_retry(
+    service: DeadLetterService, plan: RetryPlan, rate: float, on_progress: OnProgress = ignore
+) -> RetryResult:
+    """Sends the planned letters in their original order, at `rate` letters a second."""
+    if not plan.routes:
+        return RetryResult(0, [])
+    ports, routes = service.ports, {route.group.id: route for route in plan.routes}
+    groups = {id_: route.group for id_, route in routes.items()}
+    retried, done, total, problems = 0, 0, plan.total, []
+    with service.wait_for_lease(on_progress) as lease:
+        on_progress(Advanced("Retrying", 0, total))
+        sender = Sender(service.index, ports.archive, ports.targets, ports.clock, lease, rate)
+        for entry, edit in _letters(service, groups, plan.export):
+            if entry.collected_at > plan.planned_at or not (route := routes.get(entry.group)):
+                continue
+            try:
+                retried += sender.send(
+                    entry, route.group, route.target, is_automatic=False, edit=edit
+                )
+            except Unsendable as error:
+                problems.append(str(error))
+            except CallFailed as error:
+                # The group's later letters are not sent either, which keeps them in order.
+                problems.append(f"The retry of {entry.group} stopped at {entry.key}. {error}")
+                del routes[entry.group]
+            done += 1
+            on_progress(Advanced("Retrying", done, total))
+    return RetryResult(retried, problems)
+
+
+def _letters(
+    service: DeadLetterService, groups: Mapping[str, Group], export: Path | None
+) -> Iterator[tuple[Entry, Edit | None]]:
+    if not export:
+        yield from ((entry, None) for entry in service.index.entries(groups.values()))
+        return
+    for line in exports.read(export):
+        # A letter that is no longer in the index has already been retried or discarded.
+        if line.group in groups and (entry := service.index.entry(line.key)):
+            yield entry, line.edit

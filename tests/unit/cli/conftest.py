@@ -1,0 +1,30 @@
+import boto3
+import pytest
+from typer.testing import CliRunner
+
+from sluice_cli.main import app
+from sluice_cli.services.stack import FUNCTIONS, Stack, StackOptions
+from tests.support.moto_stack import ACCOUNT, REGION, moto_stack, url, variables
+
+
+@pytest.fixture
+def aws():
+    with moto_stack() as aws:
+        yield aws
+
+
+@pytest.fixture
+def stack(aws, monkeypatch):
+    """A stack with every part switched on, over the resources in `aws`."""
+    monkeypatch.setattr(Stack, "variables_of", lambda _, function: variables(function.lower()))
+    outputs = {"SettingsPrefix": "/sluice/test", "JobQueueUrl": url("jobs")}
+    outputs |= {f"{function}Name": function for function in FUNCTIONS}
+    arn = f"arn:aws:cloudformation:{REGION}:{ACCOUNT}:stack/test/1"
+    return Stack("test", arn, outputs, boto3.DEFAULT_SESSION, {})
+
+
+@pytest.fixture
+def sluice(stack, monkeypatch):
+    """Runs a command on `stack`. A SluiceError is left in the result's `exception`."""
+    monkeypatch.setattr(StackOptions, "find_stack", lambda _: stack)
+    return lambda *arguments, input=None: CliRunner().invoke(app, arguments, input)
