@@ -89,6 +89,7 @@ def test_rows_from_an_existing_bucket_arrive_in_order(emulator, built, api):
     [letter] = settle(stack, api, 15)
     assert [int(json.loads(call.body)["n"]) for call in api.accepted()] == [*range(14), 13]
     assert label_of(letter).group == "uploads"
+    assert sluice("skip", "--stack", "rows").stdout == "No job is holding up a message group.\n"
 
 
 def test_uploads_through_a_topic_wait_for_their_settings(emulator, built, api):

@@ -1,4 +1,4 @@
-"""`send`, `resume` and `work`: the commands that add jobs and keep them moving."""
+"""`send`, `resume`, `skip` and `work`: the commands that add jobs and keep them moving."""
 
 import sys
 from contextlib import nullcontext
@@ -10,8 +10,14 @@ from typer import Argument, Option, Typer
 from sluice.notices import span
 from sluice.ports import SluiceError
 from sluice.settings import duration
-from sluice_cli.commands.options import Json, read_option, with_account_options, with_stack_options
-from sluice_cli.terminal import announce, counted, err, print_json, say, showing_progress
+from sluice_cli.commands.options import (
+    Json,
+    Yes,
+    read_option,
+    with_account_options,
+    with_stack_options,
+)
+from sluice_cli.terminal import announce, confirm, counted, err, print_json, say, showing_progress
 
 if TYPE_CHECKING:
     from sluice_cli.services.stack import StackOptions
@@ -79,6 +85,33 @@ def resume(*, options: "StackOptions", as_json: Json = False) -> None:
     if result.is_paused_by_setting:
         say("A setting still pauses the processor. To end that pause too, run:", "yellow")
         say("  sluice config unset processor/paused", "bold")
+
+
+@app.command()
+@with_stack_options
+def skip(yes: Yes = False, *, options: "StackOptions", as_json: Json = False) -> None:
+    """Dead-letter the job that is holding up a FIFO message group."""
+    from sluice_cli.services import deliveries
+
+    announce(stack := options.find_stack())
+    if job := deliveries.plan_skip(stack):
+        say(f"The job {job.message_id} is holding up its message group.", to=err)
+        say(f"Its latest failure: {job.failure}", to=err)
+    if job and not job.will_be_skipped:
+        if not (yes or confirm("Dead-letter it, so that the jobs behind it go on without it?")):
+            raise SluiceError("Nothing was skipped. Answer y, or give --yes.")
+        deliveries.run_skip(stack, job)
+    if as_json:
+        facts = {
+            "skipped": job is not None,
+            "message_id": job.message_id if job else None,
+            "failure": job.failure if job else None,
+        }
+        print_json(facts, indent=None)
+    elif job:
+        say("The job will be dead-lettered when it next comes back, within 30 minutes.")
+    else:
+        say("No job is holding up a message group.")
 
 
 @app.command()

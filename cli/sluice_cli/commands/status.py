@@ -101,14 +101,27 @@ def _processor(state: "service.ProcessorState") -> Description:
         holds.append(f"The circuit breaker is open. The latest failure: {state.outage}")
     if state.paused_for:
         holds.append(f"Paused at the API's request, for another {span(state.paused_for)}")
-    facts = {
+    facts: dict[str, Any] = {
         "visible": depth.visible,
         "in_flight": depth.in_flight,
         "delayed": depth.delayed,
         "calls_a_minute": state.calls_a_minute,
         "holds": holds,
+        "blocking_job": None,
     }
-    return facts, lines + holds
+    lines += holds
+    if job := state.blocking_job:
+        facts["blocking_job"] = {
+            "message_id": job.message_id,
+            "failure": job.failure,
+            "will_be_skipped": job.will_be_skipped,
+        }
+        lines.append(f"The job {job.message_id} is holding up its message group: {job.failure}")
+        if job.will_be_skipped:
+            lines.append("It will be dead-lettered when it next comes back.")
+        else:
+            lines.append("To dead-letter it, so that the jobs behind it go on, run: sluice skip")
+    return facts, lines
 
 
 def _inspector(state: "service.InspectorState") -> Description:

@@ -11,7 +11,7 @@ from sluice.aws.targets import Queues
 from sluice.inspector.state import Group
 from sluice.invalidator import status as invalidator
 from sluice.invalidator.state import Invalidation
-from sluice.ports import Depth, SluiceError
+from sluice.ports import Depth, SluiceError, is_fifo
 from sluice.processor import status as processor
 from sluice.processor.settings import Settings as ProcessorSettings
 from sluice.scaler import status as scaler
@@ -41,6 +41,8 @@ class ProcessorState:
     paused_for: float
     """The seconds that are left of a pause that the API asked for."""
     last_delivery_at: float | None
+    blocking_job: processor.BlockingJob | None
+    """The job that holds up its message group. Only a FIFO queue can have one."""
 
     @property
     def seconds_to_clear(self) -> float | None:
@@ -123,16 +125,17 @@ def _invalidator(stack: Stack, env: Mapping[str, str], _: object) -> Invalidator
 def _processor(
     stack: Stack, env: Mapping[str, str], settings: ProcessorSettings | None
 ) -> ProcessorState:
-    depth = stack.queue(env["JOB_QUEUE_URL"]).depth()
+    queue = stack.queue(env["JOB_QUEUE_URL"])
     found = processor.read(stack.store(env["TABLE_NAME"]), time.time())
     return ProcessorState(
-        depth=depth,
+        depth=queue.depth(),
         calls_a_minute=settings.rate * 60 if settings else None,
         concurrency=int(env["CONCURRENCY"]),
         is_paused_by_setting=bool(settings and settings.paused),
         outage=found.outage,
         paused_for=found.paused_for,
         last_delivery_at=found.last_delivery_at,
+        blocking_job=found.blocking_job if is_fifo(queue) else None,
     )
 
 

@@ -2,9 +2,11 @@ import boto3
 import pytest
 from typer.testing import CliRunner
 
+from sluice import Response
 from sluice_cli.main import app
 from sluice_cli.services.stack import FUNCTIONS, Stack, StackOptions
 from tests.support.moto_stack import ACCOUNT, REGION, moto_stack, url, variables
+from tests.support.processor_rig import ProcessorRig
 
 
 @pytest.fixture
@@ -21,6 +23,23 @@ def stack(aws, monkeypatch):
     outputs |= {f"{function}Name": function for function in FUNCTIONS}
     arn = f"arn:aws:cloudformation:{REGION}:{ACCOUNT}:stack/test/1"
     return Stack("test", arn, outputs, boto3.DEFAULT_SESSION, {})
+
+
+@pytest.fixture
+def failing(aws, stack, monkeypatch):
+    """Gives `stack` a processor whose first job of three has failed for ten minutes."""
+
+    def failing(*, fifo):
+        rig = ProcessorRig(fifo=fifo)
+        rig.api.answer = lambda call: Response(504, body=b"Slow") if call.data == 0 else 200
+        rig.send(0, 1, 2, group="a" if fifo else None)
+        rig.play(600)
+        aws.now = rig.clock.now
+        monkeypatch.setattr(Stack, "store", lambda *_: rig.store)
+        monkeypatch.setattr(Stack, "queue", lambda *_: rig.queue)
+        return rig
+
+    return failing
 
 
 @pytest.fixture
