@@ -54,4 +54,5 @@ def test_a_trickle_is_billed_for_a_send_a_receive_and_a_delete_and_for_no_sleep(
 def test_a_paused_job_is_billed_each_time_that_it_is_received():
     usage = first_paused_day(1)
     assert usage[INVOCATION] > 48
-    assert (usage[SQS_CALL], usage[WRITE]) == (2 * usage[INVOCATION], 0)
+    assert usage[SQS_CALL] == 2 * usage[INVOCATION]
+    assert usage[WRITE] == 0
