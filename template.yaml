@@ -1861,6 +1861,14 @@ Resources:
                     - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/sluice/${AWS::StackName}/processor/rate
                 - !Ref AWS::NoValue
               - !If
+                - Processes
+                - Effect: Allow # To resolve an outage whose queue has emptied.
+                  Action: dynamodb:PutItem
+                  Resource: !GetAtt ProcessorTable.Arn
+                  Condition:
+                    ForAllValues:StringEquals: {dynamodb:LeadingKeys: ["incident#api"]}
+                - !Ref AWS::NoValue
+              - !If
                 - HasKmsKeys
                 - Effect: Allow
                   Action: kms:Decrypt

@@ -1,4 +1,4 @@
-"""Simulated jobs under the template's redrive policy and retention, with every kind of trouble."""
+"""Simulated jobs under the template's redrive policy and retention, with every kind of fault."""
 
 import argparse
 import logging
@@ -6,14 +6,14 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 from bench.table import print_table
-from tests.simulation.backlog import DAY, Backlog, Troubles
+from tests.simulation.backlog import DAY, Backlog, Faults
 
 PAUSES = [3, 15]  # days
 
 
 def simulate(jobs: int, days: int) -> dict[str, float]:
     logging.disable()
-    world = Backlog(jobs, Troubles(pause=days * DAY), concurrency=4)
+    world = Backlog(jobs, Faults(pause=days * DAY), concurrency=4)
     world.play(20 * DAY)
     return world.outcome() | {
         "most calls in a minute (60 allowed, and 1 of burst)": world.busiest(60)
@@ -28,7 +28,7 @@ def main() -> None:
         short, long = pool.map(partial(simulate, jobs), PAUSES)
     rows = [[name.capitalize(), f"{short[name]:,}", f"{long[name]:,}"] for name in short]
     print_table(f"{jobs:,} jobs", ["", *(f"Paused for {days} days" for days in PAUSES)], rows)
-    if short["lost"] or short["healthy set aside"] or long["lost"]:
+    if short["lost"] or short["healthy jobs dead-lettered"] or long["lost"]:
         raise SystemExit("Sluice broke a promise.")
 
 

@@ -38,7 +38,7 @@ class FleetRig:
         self.depth = Depth(0, 0)
         """Set it to None to make the queue unreadable."""
         self.metric = lambda queue, name, start, end: 0
-        self.is_held_back = False
+        self.is_held_back = lambda queue: False
         self.call_interval = lambda queue: 0.0
 
     def scale(self):
@@ -47,7 +47,7 @@ class FleetRig:
 
     def watch(self):
         shared = self.clock, self.parameters, self.store, self.incidents, (queue_arn("orders"),)
-        consumer = (lambda _: self.is_held_back), self.call_interval
+        consumer = self.is_held_back, self.call_interval
         return watchdog.run(watchdog.Ports(*shared, self._read, self.metric, *consumer))
 
     @property

@@ -27,7 +27,7 @@ from tests.support.samples import BUCKET, distribution_config, function_arn, que
 from tests.support.surface import PARTS, SOURCE
 
 ACCOUNT, REGION = "123456789012", "us-east-1"
-# Powertools reads the real clock. From this far ahead, a saved claim has not expired by either one.
+# The claims read the real clock. From this far ahead, a saved claim has not expired by either one.
 START = 4_000_000_000.0
 QUEUES = ["jobs", "changes", "dlq", "orders", "sampled"]
 ARCHIVE, TOPIC = "archive", f"arn:aws:sns:{REGION}:{ACCOUNT}:admins"

@@ -25,6 +25,8 @@ from tests.support.timeline import Timeline
 TIMEOUT = RESOURCES["Processor"]["Properties"]["Timeout"]
 QUEUE = RESOURCES["JobQueue"]["Properties"]
 URL = "https://api.example/jobs"
+TIMED_OUT = NoAnswer("No answer.", timed_out=True, may_have_arrived=True)
+REFUSED = NoAnswer("Refused.", timed_out=False, may_have_arrived=False)
 
 
 @dataclass
@@ -140,7 +142,7 @@ class ProcessorRig:
         self.around = lambda: next(interceptors, undisturbed)
 
     def invoke(self):
-        """One batch. False: the queue had none."""
+        """Runs one batch, and returns whether the queue had one."""
         if not (batch := self.queue.receive(wait=0, visibility_timeout=QUEUE["VisibilityTimeout"])):
             return False
         deadline = self.clock.now + TIMEOUT
@@ -176,6 +178,10 @@ class ProcessorRig:
         return [call.data for call in self.api.accepted()]
 
     @property
+    def bodies(self):
+        return [call.body for call in self.api.accepted()]
+
+    @property
     def letters(self):
         return [each.sent for each in self.dead_letters.history]
 
@@ -186,3 +192,22 @@ class ProcessorRig:
     @property
     def subjects(self):
         return [subject for subject, _, _ in self.topic.published]
+
+
+def answer(status, body="", **headers):
+    text = body if isinstance(body, str) else json.dumps(body)
+    return Response(status, {n.replace("_", "-"): v for n, v in headers.items()}, text.encode())
+
+
+def played(*jobs, answers=(), **settings):
+    rig = ProcessorRig(**settings)
+    rig.api.script(*answers)
+    rig.send(*jobs)
+    rig.play()
+    assert not rig.queue.messages
+    return rig
+
+
+def posting(count):
+    """A `deliver` that makes this many requests."""
+    return lambda job, api: [api.request("POST", json=[job.data, step]) for step in range(count)]

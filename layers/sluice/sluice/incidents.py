@@ -1,36 +1,43 @@
-"""The one rule for problems: tell once, remind while it lasts, and say when it is over.
+"""Notify once: the admins hear when a problem begins, daily while it lasts, and when it ends.
 
-A problem counts as told only after the publish, so a kill repeats a notice and never drops one.
-Copies of a function often meet a problem together, so the one that publishes first claims it.
+An incident is marked as notified only after its notice is published, so a kill can repeat a notice
+but never drop one. Several instances often meet a problem together, so an instance first claims the
+right to publish.
 """
 
 from collections.abc import Callable
+from typing import Annotated
 
 from attrs import evolve, frozen
 
 from sluice.notices import Admins, Notice, Severity
 from sluice.ports import CallFailed, Clock, Conflict, Store
-from sluice.records import Record, stored
+from sluice.records import Record, stored, stored_as
 
 REMIND_AFTER = 24 * 3600.0
-CLAIM_STANDS = 60.0
-STAYS_ENDED = 45.0  # Copies that have not yet seen a corrected setting would open it again.
+CLAIM_LASTS = 60.0
+# An instance that has not yet seen a corrected setting would otherwise reopen its incident.
+REOPEN_AFTER = 45.0
+
+API_INCIDENT = "api"
+"""The key of the processor's incident about the API. The watchdog reads it too."""
 
 
 @stored("incident")
 @frozen
 class Incident:
-    title: str = ""  # empty: nothing is wrong
+    title: str = ""
+    """It is empty while nothing is wrong."""
     severity: Severity = "critical"
-    told_at: float = 0.0
+    notified_at: Annotated[float, stored_as("told_at")] = 0.0
     claimed_until: float = 0.0
     ended_title: str = ""
 
 
-def is_news(incident: Incident, notice: Notice, now: float) -> bool:
-    if notice.title == incident.ended_title and now - incident.told_at < STAYS_ENDED:
+def needs_notice(incident: Incident, notice: Notice, now: float) -> bool:
+    if notice.title == incident.ended_title and now - incident.notified_at < REOPEN_AFTER:
         return False
-    return notice.title != incident.title or now - incident.told_at >= REMIND_AFTER
+    return notice.title != incident.title or now - incident.notified_at >= REMIND_AFTER
 
 
 @frozen
@@ -41,20 +48,20 @@ class Incidents:
 
     def report(self, key: str, notice: Notice) -> None:
         now = self.clock.time()
-        told = Incident(notice.title, notice.severity, now)
-        self._announce(key, lambda old: (notice, told) if is_news(old, notice, now) else None)
+        opened = Incident(notice.title, notice.severity, now)
+        self._notify(key, lambda old: (notice, opened) if needs_notice(old, notice, now) else None)
 
-    def resolve(self, key: str, figures: str = "") -> bool:
-        """False: someone else is telling of it just now, so it may still be open."""
+    def resolve(self, key: str, detail: str = "") -> bool:
+        """Returns whether the incident is now closed. Another instance may hold the claim on it."""
 
         def ending(old: Incident) -> tuple[Notice, Incident] | None:
             end = Notice(
-                f"Resolved: {old.title}", f"No action is needed. {figures}".strip(), old.severity
+                f"Resolved: {old.title}", f"No action is needed. {detail}".strip(), old.severity
             )
-            ended = Incident(told_at=self.clock.time(), ended_title=old.title)
+            ended = Incident(notified_at=self.clock.time(), ended_title=old.title)
             return (end, ended) if old.title else None
 
-        return self._announce(key, ending)
+        return self._notify(key, ending)
 
     def update(self, key: str, notice: Notice | None) -> None:
         """Reports the problem that the notice describes, or resolves it if there is no notice."""
@@ -64,26 +71,29 @@ class Incidents:
             self.resolve(key)
 
     def is_open(self, key: str) -> bool:
-        return bool(Record(self.store, f"incident#{key}", Incident).get().title)
+        return bool(self._record(key).get().title)
 
-    def _announce(
-        self, key: str, news: Callable[[Incident], tuple[Notice, Incident] | None]
+    def _record(self, key: str) -> Record[Incident]:
+        return Record(self.store, f"incident#{key}", Incident)
+
+    def _notify(
+        self, key: str, decide: Callable[[Incident], tuple[Notice, Incident] | None]
     ) -> bool:
-        record, now = Record(self.store, f"incident#{key}", Incident), self.clock.time()
+        record, now = self._record(key), self.clock.time()
         before, version = record.load()
         if before.claimed_until > now:
             return False
-        if not (found := news(before)):
+        if not (decision := decide(before)):
             return True
-        notice, afterwards = found
+        notice, after = decision
         try:
-            record.swap(evolve(before, claimed_until=now + CLAIM_STANDS), version)
+            record.swap(evolve(before, claimed_until=now + CLAIM_LASTS), version)
         except Conflict:
             return False
         try:
-            self.admins.notify(notice, key, resolved=not afterwards.title)
+            self.admins.notify(notice, key, resolved=not after.title)
         except CallFailed:
             record.update(lambda _: before)
             raise
-        record.update(lambda _: afterwards)
+        record.update(lambda _: after)
         return True

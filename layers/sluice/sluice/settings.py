@@ -138,8 +138,12 @@ def load(kind: type[T], parameters: Parameters) -> T:
     return kind(**values)
 
 
+def incident_key(parameters: Parameters) -> str:
+    return f"settings/{parameters.prefix.rpartition('/')[2]}"
+
+
 def load_or_notify(kind: type[T], parameters: Parameters, incidents: Incidents) -> T:
-    key = f"settings/{parameters.prefix.rpartition('/')[2]}"
+    key = incident_key(parameters)
     _warn_of_unknown_names(kind, parameters)
     try:
         loaded = load(kind, parameters)

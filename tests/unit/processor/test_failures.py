@@ -9,17 +9,14 @@ import pytest
 from functions.processor.handler import deliver
 from sluice import GiveUp, Response, Retry
 from sluice.processor import control, status
-from sluice.processor.api.exchange import NoAnswer
 from sluice.processor.limits.circuit_breaker import MAX_PROBE_DELAY
 from sluice.processor.rejections import REJECTIONS_TO_SUSPECT_CREDENTIALS
-from tests.support.processor_rig import URL, ProcessorRig
+from tests.support.processor_rig import REFUSED, TIMED_OUT, URL, ProcessorRig
 from tests.support.timeline import START
 
 HOUR, DAY = 3600, 86400
 STOPPED = "[test] Deliveries have stopped, because every job fails"
 RESOLVED = STOPPED.replace("] ", "] Resolved: ")
-REFUSED = NoAnswer("Refused.", timed_out=False, may_have_arrived=False)
-TIMED_OUT = NoAnswer("No answer.", timed_out=True, may_have_arrived=True)
 
 # The number of FIFO message groups. With none, the queue is a standard one.
 on_each_queue = pytest.mark.parametrize(

@@ -21,7 +21,7 @@ def keys(rig):
     return [call.headers["Idempotency-Key"] for call in rig.api.calls]
 
 
-def test_by_default_a_change_is_not_sent_but_counted_and_told_once():
+def test_by_default_a_change_is_not_sent_but_counted_and_reported_once():
     rig = ProcessorRig(idempotency_key="Order ID")
     assert play(rig, order(1), order(2), order(3)) == [1]
     assert rig.metrics.count(("ChangedNotSent", 1)) == 2

@@ -2,9 +2,7 @@
 
 import pytest
 
-from sluice.notices import Notice
 from sluice.ports import Depth
-from sluice.watchdog.own_queue import Processor
 from tests.support.fleet_rig import FleetRig
 
 
@@ -52,25 +50,6 @@ def test_a_threshold_of_days_keeps_a_small_item():
     assert play(rig, [Depth(5, 0)] * 575, every=300) == []
     assert len(play(rig, [Depth(5, 0)] * 2, every=300)) == 1
     assert max(len(item.text) for item in rig.store.items.values()) < 20_000
-
-
-def test_the_processor_holds_back_when_paused_or_when_it_has_told_the_admins_itself():
-    rig = FleetRig(paused="TRUE")
-    processor = Processor("jobs", rig.parameters, rig.incidents)
-    assert processor.holds_back("jobs")
-    assert not processor.holds_back("other")
-    rig.parameters.texts = {}
-    assert not processor.holds_back("jobs")
-    rig.incidents.report("api", Notice("Down", ""))
-    assert processor.holds_back("jobs")
-
-
-@pytest.mark.parametrize(("rate", "seconds"), [("1/h", 3600), ("2/s", 0.5), ("fast", 0), (None, 0)])
-def test_only_the_processors_queue_has_its_pace(rate, seconds):
-    rig = FleetRig(**{"rate": rate} if rate else {})
-    processor = Processor("jobs", rig.parameters, rig.incidents)
-    assert processor.call_interval("jobs") == seconds
-    assert processor.call_interval("other") == 0
 
 
 def test_a_slow_rate_does_not_hide_a_dead_consumer():

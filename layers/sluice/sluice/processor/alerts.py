@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from attrs import evolve
 
-from sluice.incidents import Incidents
+from sluice.incidents import API_INCIDENT, Incidents
 from sluice.jobs.job import Failure
 from sluice.jobs.outcomes import MAX_AGE, MAX_EXCERPT, WARN_AT_AGE, age
 from sluice.masking import masked_text
@@ -17,7 +17,6 @@ from sluice.processor.limits.circuit_breaker import CircuitBreaker
 from sluice.processor.limits.limiter import Limiter
 from sluice.processor.limits.turns import Limits
 from sluice.processor.rejections import REJECTIONS_TO_WARN
-from sluice.processor.state import API_INCIDENT
 from sluice.processor.status import how_it_ended
 
 

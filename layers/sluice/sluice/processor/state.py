@@ -26,7 +26,6 @@ from sluice.processor.limits.turns import Limits
 from sluice.processor.rejections import ANY_FINGERPRINT, Rejections
 
 LIMITS_KEY = "gate"
-API_INCIDENT = "api"
 KEEP_JOB_STATE_FOR = 15 * 86400  # A job stays in the queue for 14 days at most.
 CONFLICT_ATTEMPTS = 30
 CONFLICTS_WITHOUT_BACKOFF = 2

@@ -1,39 +1,53 @@
-"""Why Sluice's own job queue may stand still with nothing wrong that the admins do not know."""
+"""What the watchdog knows about Sluice's own job queue, which may stand still for good reasons."""
 
 from attrs import frozen
 
-from sluice.incidents import Incidents
+from sluice.incidents import API_INCIDENT, Incidents
 from sluice.ports import Parameters
-from sluice.settings import RATE, SWITCH, BadSetting, load, setting
+from sluice.settings import RATE, SWITCH, BadSetting, incident_key, load, setting
+
+
+# The watchdog may read only these two of the processor's settings, because others hold secrets.
+@frozen
+class PausedSetting:
+    paused: bool = setting(SWITCH, "false", description="The processor's `paused`")
 
 
 @frozen
-class Pause:
-    paused: bool = setting(SWITCH, "false", description="")
-
-
-@frozen
-class Pace:
-    rate: float = setting(RATE, description="")
+class RateSetting:
+    rate: float = setting(RATE, description="The processor's `rate`")
 
 
 @frozen
 class Processor:
+    """`parameters` and `incidents` are the processor's own."""
+
     queue: str
     parameters: Parameters
     incidents: Incidents
 
     def holds_back(self, queue: str) -> bool:
+        """Whether the processor is paused, or has notified the admins that it has stopped."""
         if queue != self.queue:
             return False
+        if self._has_api_incident() or self.incidents.is_open(incident_key(self.parameters)):
+            return True
         try:
-            is_paused = load(Pause, self.parameters).paused
+            return load(PausedSetting, self.parameters).paused
         except BadSetting:
-            is_paused = False
-        return is_paused or any(map(self.incidents.is_open, ["api", "settings/processor"]))
+            return False
 
     def call_interval(self, queue: str) -> float:
         try:
-            return 1 / load(Pace, self.parameters).rate if queue == self.queue else 0.0
+            return 1 / load(RateSetting, self.parameters).rate if queue == self.queue else 0.0
         except BadSetting:  # The processor reports that itself.
             return 0.0
+
+    def _has_api_incident(self) -> bool:
+        """Resolves an incident that has lapsed. With an empty queue, the processor never runs."""
+        if not self.incidents.is_open(API_INCIDENT):
+            return False
+        from sluice.processor import status  # It is rarely needed, and would slow every start.
+
+        ending = status.ending_of_incident(self.incidents.store, self.incidents.clock.time())
+        return ending is None or not self.incidents.resolve(API_INCIDENT, ending)

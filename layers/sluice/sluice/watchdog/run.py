@@ -66,16 +66,18 @@ def _check(ports: Ports, arn: str, thresholds: Thresholds) -> str:
     if before.unreadable_since:
         ports.incidents.resolve(incident_key(arn, "unreadable"))
 
-    if is_held_back := depth.total > 0 and ports.is_held_back(arn):
+    # An empty queue is asked about until it is no longer held back, so that its incident can lapse.
+    is_held_back = (depth.total > 0 or before.is_held_back) and ports.is_held_back(arn)
+    if is_idle_on_purpose := is_held_back and depth.total > 0:
         after = QueueState(problem=before.problem)  # Time in this state counts towards nothing.
     else:
         if depth.total:
             thresholds = thresholds.with_call_interval(ports.call_interval(arn))
         after = next_state(before, depth, thresholds, _metric(ports, name, now), now)
-    if after != before:
+    if (after := evolve(after, is_held_back=is_held_back)) != before:
         record.swap(after, version)
 
-    if is_held_back:
+    if is_idle_on_purpose:
         return "held back"
     if after.problem:
         notice = notices.unhealthy(after.problem, name, depth, now)

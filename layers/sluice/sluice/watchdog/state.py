@@ -27,6 +27,7 @@ class QueueState:
     history: History = Factory(History)
     problem: Annotated[Problem | None, stored_as("trouble")] = None
     unreadable_since: Annotated[float | None, stored_as("blind_since")] = None
+    is_held_back: bool = False
 
 
 def queue_record(store: Store, queue_arn: str) -> Record[QueueState]:

@@ -1,4 +1,4 @@
-"""Limits across copies, and waiting that is never an attempt."""
+"""Limits across instances, and waiting that is never an attempt."""
 
 from collections import Counter
 from functools import partial
@@ -8,7 +8,6 @@ from statistics import mean
 import pytest
 
 from sluice import Response
-from sluice.jobs import outcomes
 from sluice.ports import CallFailed
 from sluice.processor import control
 from tests.support.processor_rig import TIMEOUT, ProcessorRig, undisturbed
@@ -22,7 +21,7 @@ def gaps(rig):
 
 
 @pytest.mark.parametrize("concurrency", [1, 3])
-def test_more_copies_than_seats_never_overlap_beyond_them(concurrency):
+def test_more_instances_than_slots_never_overlap_beyond_them(concurrency):
     rig = ProcessorRig(concurrency=concurrency)
     rig.api.takes = 2
     rig.send(*range(80))
@@ -36,7 +35,8 @@ def test_calls_are_an_interval_apart(rate, interval):
     rig = ProcessorRig(concurrency=4, rate=rate, max_attempts="1")
     rig.send(*range(45))
     rig.play()
-    assert (len(rig.delivered), rig.letters) == (45, [])
+    assert len(rig.delivered) == 45
+    assert rig.letters == []
     assert min(gaps(rig)) >= interval - 1e-3
     assert sum(gaps(rig)) <= 44 * interval * 1.05
 
@@ -82,7 +82,9 @@ def test_no_call_is_made_while_the_table_cannot_be_reached():
     rig.around = lambda: without_table
     rig.send(1)
     rig.play(3600)
-    assert (rig.api.calls, rig.letters, rig.metrics[0][0]) == ([], [], "Faults")
+    assert rig.api.calls == []
+    assert rig.letters == []
+    assert rig.metrics[0][0] == "Faults"
     rig.around = lambda: undisturbed
     rig.play()
     assert rig.delivered == [1]
@@ -93,7 +95,8 @@ def test_no_call_starts_that_could_outlast_the_invocation():
     rig.api.takes = 100
     rig.send(*range(5))
     rig.invoke()
-    assert (len(rig.api.calls), rig.clock.now < START + TIMEOUT) == (2, True)
+    assert len(rig.api.calls) == 2
+    assert rig.clock.now < START + TIMEOUT
     rig.play()
     assert sorted(rig.delivered) == list(range(5))
 
@@ -103,7 +106,8 @@ def test_twenty_throttles_spend_no_attempt_and_send_nothing_to_the_queue():
     rig.api.script(*[429] * 20)
     rig.send(1)
     rig.play()
-    assert (rig.delivered, len(rig.queue.history)) == ([1], 1)
+    assert rig.delivered == [1]
+    assert len(rig.queue.history) == 1
     assert min(gaps(rig)) >= 5
 
 
@@ -116,16 +120,17 @@ def test_a_job_that_is_always_throttled_lets_the_others_pass():
 
 
 @pytest.mark.parametrize("status", [429, 503])
-def test_retry_after_stops_every_copy_even_one_that_has_booked(status):
+def test_retry_after_stops_every_instance_even_one_that_has_booked(status):
     rig = ProcessorRig(concurrency=2, rate="1/s")
     rig.api.script(Response(status, {"retry-after": "30"}))
     rig.send(*range(20))
     rig.play()
-    assert (gaps(rig)[0] >= 30, sorted(rig.delivered)) == (True, list(range(20)))
+    assert gaps(rig)[0] >= 30
+    assert sorted(rig.delivered) == list(range(20))
 
 
 @pytest.mark.parametrize("status", [429, 503])
-def test_a_pause_of_a_day_is_kept_told_and_ended(status):
+def test_a_pause_of_a_day_is_kept_reported_and_ended(status):
     rig = ProcessorRig()
     rig.api.script(Response(status, {"retry-after": "86400"}))
     rig.send(1)
@@ -241,7 +246,9 @@ def test_a_success_that_spends_the_quota_pauses_until_it_returns():
     assert gaps(rig) == [pytest.approx(100, abs=1)]
 
 
-@pytest.mark.parametrize(("pause", "within"), [(200, 25), (DAY, 400)], ids=["asleep", "put back"])
+@pytest.mark.parametrize(
+    ("pause", "within"), [(200, 25), (DAY, 400)], ids=["asleep", "in the queue"]
+)
 def test_resume_ends_a_pause(pause, within):
     rig = ProcessorRig()
     rig.api.script(Response(429, {"retry-after": str(pause)}))
@@ -253,7 +260,7 @@ def test_resume_ends_a_pause(pause, within):
     assert ["Resolved" in each for each in rig.subjects] == [False, True] * (pause == DAY)
 
 
-def test_until_url_and_rate_are_set_jobs_wait_and_the_admins_hear_why_once():
+def test_until_url_and_rate_are_set_jobs_wait_and_the_admins_are_notified_once():
     rig = ProcessorRig(max_attempts="1")
     settings, rig.parameters.texts = rig.parameters.texts, {}
     rig.send(*range(30))
@@ -262,10 +269,11 @@ def test_until_url_and_rate_are_set_jobs_wait_and_the_admins_hear_why_once():
     assert "/sluice/test/processor/url is not set" in text
     rig.parameters.texts = settings
     rig.play()
-    assert (len(rig.delivered), len(rig.subjects)) == (30, 2)
+    assert len(rig.delivered) == 30
+    assert len(rig.subjects) == 2
 
 
-def test_pausing_stops_a_copy_that_is_asleep():
+def test_pausing_stops_an_instance_that_is_asleep():
     rig = ProcessorRig(rate="1/2m")
     rig.send(1, 2)
     rig.clock.at(START + 10, lambda: rig.parameters.texts.update(paused="true"))
@@ -273,17 +281,13 @@ def test_pausing_stops_a_copy_that_is_asleep():
     assert rig.delivered == [1]
 
 
-def test_a_long_pause_warns_at_7_days_and_sets_jobs_aside_at_12():
+def test_a_long_pause_warns_at_7_days_and_dead_letters_jobs_at_12():
     rig = ProcessorRig(paused="true")
     rig.send(1)
     rig.play(7 * DAY - 60)
     assert rig.subjects == []
     rig.play(5 * DAY - 60)
-    assert (rig.subjects[0], rig.letters) == ("[test] Jobs have waited 7 days", [])
+    assert rig.subjects[0] == "[test] Jobs have waited 7 days"
+    assert rig.letters == []
     rig.play(3600)
     assert [(cause["code"], cause["transient"]) for cause in rig.causes] == [("expired", True)]
-
-
-def test_the_shortest_deferrals_still_outlast_a_jobs_life():
-    waits = [outcomes.deferral(outcomes.Wait(""), n, 1.0) for n in range(1, outcomes.MAX_RECEIVES)]
-    assert sum(waits) > outcomes.MAX_AGE

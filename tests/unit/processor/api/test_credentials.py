@@ -7,18 +7,11 @@ from urllib.parse import parse_qs
 import pytest
 
 from sluice import Response
-from sluice.processor.settings import Settings
-from sluice.settings import BadSetting, load
-from tests.support.fakes import FakeParameters
 from tests.support.processor_rig import URL, ProcessorRig
 
 TOKEN_URL = "https://login.example/token"
 OAUTH = {"token_url": TOKEN_URL, "client_id": "app", "client_secret": "s3cr&t", "scope": "a b"}
 BASIC = base64.b64encode(b"ann:pa:ss word").decode()
-
-
-def loaded(**texts):
-    return load(Settings, FakeParameters(**{"url": URL, "rate": "1/s"} | texts))
 
 
 @pytest.mark.parametrize(
@@ -36,7 +29,8 @@ def test_fixed_credentials(settings, header, value):
     rig.send(1)
     rig.play()
     headers = rig.api.calls[0].headers
-    assert (headers[header], len({name.lower() for name in headers})) == (value, len(headers))
+    assert headers[header] == value
+    assert len({name.lower() for name in headers}) == len(headers)
 
 
 def test_a_token_is_kept_and_renewed_after_a_401_or_before_it_expires():
@@ -54,7 +48,8 @@ def test_a_token_is_kept_and_renewed_after_a_401_or_before_it_expires():
     rig.send(4)
     rig.play()
     used = [call.headers["Authorization"][-1] for call in rig.api.calls if call.url == URL]
-    assert (used, rig.letters) == (["1", "1", "1", "2", "3"], [])
+    assert used == ["1", "1", "1", "2", "3"]
+    assert rig.letters == []
     asked = rig.api.calls[0]
     assert parse_qs(asked.body.decode()) == {"grant_type": ["client_credentials"], "scope": ["a b"]}
     assert base64.b64decode(asked.headers["Authorization"][6:]) == b"app:s3cr%26t"
@@ -66,7 +61,8 @@ def test_a_refused_client_stops_deliveries_and_costs_no_job():
     rig.send(*range(20))
     rig.play(3600)
     [(_, text, _)] = rig.topic.published
-    assert ("invalid_client" in text, rig.letters) == (True, [])
+    assert "invalid_client" in text
+    assert rig.letters == []
     assert parse_qs(rig.api.calls[0].body.decode())["client_secret"] == ["s3cr&t"]
 
 
@@ -87,7 +83,9 @@ def test_secrets_that_are_echoed_reach_no_letter_notice_or_log(in_own_logic, cap
     seen = str(
         [rig.causes, rig.topic.published, rig.store.items, [vars(r) for r in caplog.records]]
     )
-    assert (len(rig.subjects), "[secret]" in seen, "hunter2" in seen) == (1, True, False)
+    assert len(rig.subjects) == 1
+    assert "[secret]" in seen
+    assert "hunter2" not in seen
 
 
 def shown(rig, caplog):
@@ -186,59 +184,3 @@ def test_personal_data_in_a_job_or_an_answer_reaches_no_notice_or_log(in_own_log
     rig.play(600)
     assert "*** paid with ***" in str(rig.topic.published)
     assert not re.search("example.com|4111 1111|hunter2", shown(rig, caplog))
-
-
-@pytest.mark.parametrize(
-    ("name", "text"),
-    [
-        ("url", "http://api.example/hunter2"),
-        ("url", "http://127.0.0.1.example/hunter2"),
-        ("url", "https://ann:hunter2@api.example"),
-        ("url", "https://api.example:hunter2"),
-        ("auth", "hunter2"),
-        ("auth", "basic hunter2"),
-        ("auth", '{"client_secret": "hunter2"}'),
-        ("auth", json.dumps(OAUTH | {"token_url": "http://hunter2.example"})),
-        ("headers", "hunter2"),
-        ("headers", '{"X-Key": "hunter2\\r\\nX-Other: 1"}'),
-        ("headers", "Idempotency-Key: hunter2"),
-    ],
-)
-def test_a_bad_credential_is_named_and_not_shown(name, text):
-    with pytest.raises(BadSetting, match=f"/{name} is a secret value. It must be") as caught:
-        loaded(**{name: text})
-    assert "hunter2" not in str(caught.value)
-
-
-@pytest.mark.parametrize(
-    ("name", "text", "value"),
-    [
-        ("url", "http://localhost:8000/a\n", "http://localhost:8000/a"),
-        ("url", "http://[::1]/", "http://[::1]/"),
-        *[("rate", t, 10) for t in ("600/min", " 10 / S ", "600 per minute", "600 calls a minute")],
-        ("rate", ".5/s", 0.5),
-        ("rate", "450/15m", 0.5),
-        ("retry_statuses", "404, 502-503\n409", {404, 409, 502, 503}),
-        ("retry_statuses", "None", set()),
-        ("payload", "ROWS", "rows"),
-        ("delimiter", "Tab", "\t"),
-        ("encoding", "UTF8", "utf-8"),
-    ],
-)
-def test_settings_as_people_type_them(name, text, value):
-    assert getattr(loaded(**{name: text}), name) == value
-
-
-@pytest.mark.parametrize(
-    ("name", "text"),
-    [
-        *[("rate", text) for text in ("60", "0/s", "1/0s", "1,500/s", "-1/s", "1/year")],
-        ("retry_statuses", "200"),
-        ("idempotency_key", "order."),
-        ("encoding", "rot13"),
-        ("timeout", "5m"),
-    ],
-)
-def test_an_unclear_setting_is_refused(name, text):
-    with pytest.raises(BadSetting, match=f"/{name} is "):
-        loaded(**{name: text})

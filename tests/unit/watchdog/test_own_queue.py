@@ -1,0 +1,60 @@
+import pytest
+
+from sluice.ports import Depth
+from sluice.watchdog.own_queue import Processor
+from tests.support.fleet_rig import FleetRig
+from tests.support.processor_rig import ProcessorRig
+
+HOUR = 3600
+
+
+def view_of(rig):
+    return Processor("jobs", rig.parameters, rig.ports().incidents)
+
+
+def test_a_paused_processor_holds_back_only_its_own_queue():
+    assert view_of(ProcessorRig(paused="TRUE")).holds_back("jobs")
+    assert not view_of(ProcessorRig(paused="TRUE")).holds_back("other")
+    assert not view_of(ProcessorRig()).holds_back("jobs")
+
+
+def test_a_processor_that_has_reported_a_bad_setting_holds_back():
+    rig = ProcessorRig(rate="fast")
+    rig.send(1)
+    rig.invoke()
+    assert view_of(rig).holds_back("jobs")
+
+
+def test_an_outage_is_resolved_once_its_queue_has_been_empty_for_an_hour():
+    processor = ProcessorRig()
+    processor.api.answer = lambda call: 503
+    processor.send(*range(10))
+    processor.play(HOUR)
+    watchdog, view = FleetRig(clock=processor.clock), view_of(processor)
+
+    def watch(depth, minutes):
+        watchdog.depth = depth
+        for _ in range(minutes):
+            watchdog.watch()
+            processor.clock.sleep(60)
+
+    watchdog.is_held_back = lambda queue: view.holds_back("jobs")
+    watch(Depth(10, 0), 30)
+    processor.queue.messages.clear()
+    assert len(processor.subjects) == 1
+    watch(Depth(0, 0), 40)
+    [_, (subject, text, labels)] = processor.topic.published
+    assert "Resolved: Deliveries have stopped" in subject
+    assert "does not know whether the API is back" in text
+    assert labels["state"] == "resolved"
+    assert watchdog.titles == []
+    watch(Depth(10, 0), 12)
+    assert watchdog.titles == ["Nothing is consuming orders"]
+
+
+@pytest.mark.parametrize(("rate", "seconds"), [("1/h", 3600), ("2/s", 0.5), ("fast", 0), (None, 0)])
+def test_only_the_processors_queue_has_a_call_interval(rate, seconds):
+    rig = FleetRig(**{"rate": rate} if rate else {})
+    processor = Processor("jobs", rig.parameters, rig.incidents)
+    assert processor.call_interval("jobs") == seconds
+    assert processor.call_interval("other") == 0
