@@ -4,7 +4,7 @@
 """
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from attrs import field, frozen
 
@@ -212,6 +212,30 @@ class GroupSize:
     desired: int
     minimum: int
     maximum: int
+
+
+class Targets(Protocol):
+    """Queues and functions, by ARN."""
+
+    def queue(self, arn: str, batch_size: int = 10) -> Queue:
+        """One receive from this queue returns up to about `batch_size` messages."""
+
+    def invoke(self, arn: str, payload: str) -> None:
+        """Invokes a function asynchronously, so that a failure becomes a dead letter again."""
+
+
+class Cdn(Protocol):
+    def configuration(self, distribution_id: str) -> Mapping[str, Any]: ...
+    def caches_by_query(self, cache_policy_id: str) -> bool: ...
+    def invalidate(self, distribution_id: str, paths: Sequence[str], reference: str) -> str:
+        """Returns the invalidation's id. A repeated reference creates no second invalidation."""
+
+
+class SiteBucket(Protocol):
+    @property
+    def name(self) -> str: ...
+    def pages(self, prefix: str) -> Iterator[list[str]]: ...
+    def sends_to_eventbridge(self) -> bool: ...
 
 
 class Topic(Protocol):

@@ -11,12 +11,11 @@ from contextlib import suppress
 from sluice.inspector import archive, grouping, outgoing, overflow, policy, retry_counts
 from sluice.inspector.interpret import Letter, interpret, uninterpreted
 from sluice.inspector.letter_index import LetterIndex
-from sluice.inspector.ports import Targets
 from sluice.inspector.scope import Scope
 from sluice.inspector.settings import Settings
 from sluice.inspector.state import UNSENDABLE, Entry, Signature, archive_key
 from sluice.lease import Lease
-from sluice.ports import MAX_WRITES, Archive, CallFailed, Clock, Message, Queue
+from sluice.ports import MAX_WRITES, Archive, CallFailed, Clock, Message, Queue, Targets
 from sluice.sqs_limits import MAX_BYTES, STALE_RECEIPT, size_of
 
 BATCH_SIZE = 500

@@ -11,10 +11,9 @@ from sluice.inspector import archive, outgoing, problems, retry_counts
 from sluice.inspector.interpret import UNINTERPRETED, interpret
 from sluice.inspector.letter_index import LetterIndex
 from sluice.inspector.outgoing import Edit
-from sluice.inspector.ports import Targets
 from sluice.inspector.state import RETRY_LEASE, Entry, Group, RetryCounts, archive_key
 from sluice.lease import Lease
-from sluice.ports import Archive, CallFailed, Clock, SluiceError, Store
+from sluice.ports import Archive, CallFailed, Clock, SluiceError, Store, Targets
 
 LEASE_SECONDS = 60.0  # This is short, because a person may be waiting for the lease.
 

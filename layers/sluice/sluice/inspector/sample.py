@@ -6,11 +6,10 @@ from attrs import frozen
 
 from sluice.inspector import digest_budget, grouping, sample_policy
 from sluice.inspector.interpret import interpret
-from sluice.inspector.ports import Targets
 from sluice.inspector.sample_policy import Sample
 from sluice.inspector.settings import Settings
 from sluice.inspector.state import DigestBudget, Group, SampledQueue, sampled_queue_key
-from sluice.ports import Clock, Message, Queue, Store
+from sluice.ports import Clock, Message, Queue, Store, Targets
 from sluice.records import Record
 
 SAMPLE_SIZE = 100

@@ -14,10 +14,9 @@ from attrs import evolve, frozen
 from sluice.incidents import Incidents
 from sluice.invalidator import state
 from sluice.invalidator.identical import EtagCache
-from sluice.invalidator.ports import SiteBucket
 from sluice.invalidator.state import Attachment
 from sluice.notices import Notice
-from sluice.ports import CallFailed, Clock, Store
+from sluice.ports import CallFailed, Clock, SiteBucket, Store
 
 CATCH_UP_DELAY = 600.0
 NEW_STACK_AGE = 3600.0  # This is time enough to create a stack and to run its first sweeps.

@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from attrs import define
 
 from sluice.invalidator.changes import memory_size
-from sluice.invalidator.ports import SiteBucket
 from sluice.lease import Lease
 from sluice.masking import masked_error
-from sluice.ports import CallFailed, Clock
+from sluice.ports import CallFailed, Clock, SiteBucket
 
 MAX_KEYS = 200_000  # Under each prefix.
 MAX_BYTES = 80_000_000

@@ -9,13 +9,12 @@ from sluice.invalidator import plan
 from sluice.invalidator.changes import Changes, fingerprint, memory_size
 from sluice.invalidator.distribution import read_site
 from sluice.invalidator.listing import BucketLister
-from sluice.invalidator.ports import Cdn
 from sluice.invalidator.settings import Settings
 from sluice.invalidator.state import Invalidation
 from sluice.invalidator.urls import Site, Targets, targets_of
 from sluice.lease import Lease
 from sluice.masking import masked_error
-from sluice.ports import CallFailed, Clock
+from sluice.ports import CallFailed, Cdn, Clock
 
 MAX_KEY_MEMORY = 88_000_000  # Bytes. A key becomes up to three URLs for each origin that serves it.
 

@@ -12,8 +12,7 @@ from sluice.incidents import Incidents
 from sluice.notices import ABOUT_NOTIFIER, Notice
 from sluice.notifier import alerts, state
 from sluice.notifier.events import SnsMessage
-from sluice.notifier.ports import Send
-from sluice.notifier.posts import Post
+from sluice.notifier.posts import Post, Send
 from sluice.notifier.routing import Channel
 from sluice.notifier.state import Forwarded, OpenAlerts
 from sluice.ports import Clock, SluiceError, Store

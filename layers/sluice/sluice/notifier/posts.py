@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -90,3 +91,7 @@ def _post(title: str, text: str, severity: str, incident: str, *, is_resolved: b
 def _without_markup(text: str) -> str:
     text = _LINK.sub(r"[\g<0>]", text.translate(_LOOK_ALIKES)).replace("](", "] (")
     return "".join(each if each.isprintable() or each == "\n" else " " for each in text)
+
+
+Send = Callable[[str, Post], str | None]
+"""Sends a post to a channel's URL. If that fails, it returns the reason."""

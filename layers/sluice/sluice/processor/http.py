@@ -69,7 +69,7 @@ class Connection:
                 raise NoAnswer(text, timed_out=timed_out, may_have_arrived=True) from None
             finally:
                 self._open, self._used_at = connection, 0.0
-        # A refusal may not have read the request.
+        # A server that refuses a request may not have read all of it.
         if response.is_whole and 200 <= response.status < 300:
             self._used_at = time.monotonic()
         else:
@@ -123,7 +123,7 @@ def _exchange(
         connection.close()
         raise
     body, is_whole = b"", False
-    with suppress(*_BROKEN):  # The status is the verdict, whatever becomes of the rest.
+    with suppress(*_BROKEN):  # The status counts even if the body breaks off.
         body = answer.read(MAX_ANSWER_BYTES + 1)
         is_whole = len(body) <= MAX_ANSWER_BYTES and not answer.length_remaining
     is_whole = is_whole and not was_shut.is_set()
@@ -140,7 +140,7 @@ def _shut_at(sock: socket.socket, ends_at: float) -> Iterator[threading.Event]:
     def shut() -> None:
         was_shut.set()
         with suppress(OSError):
-            socket.socket.shutdown(sock, socket.SHUT_RDWR)  # Beneath TLS, which is in use.
+            socket.socket.shutdown(sock, socket.SHUT_RDWR)  # The TLS layer is busy reading.
 
     timer = threading.Timer(ends_at - time.monotonic(), shut)
     timer.start()

@@ -247,7 +247,7 @@ class Batch:
 
     @contextmanager
     def logging_errors(self, purpose: str) -> Iterator[None]:
-        """If the function raised, the jobs that are done would come back too."""
+        """Logs an error instead of raising it, which would bring back the finished jobs too."""
         try:
             yield
         except SluiceError as error:

@@ -33,7 +33,7 @@ BATCH_SECONDS = 2.0
 LARGEST_BATCH = 10
 NEWEST_JOB_WEIGHT = 0.1
 LEAST_ATTEMPTS_FOR_BATCHES = 3
-SPARE_RECEIVES = 2  # For kills that were not the job's own doing.
+SPARE_RECEIVES = 2  # A worker may be killed through no fault of its job.
 CLAIM_POLL_SECONDS = 2.0
 
 Function = Callable[[Job], object]
@@ -84,7 +84,7 @@ def run(ports: Ports, policy: Policy, function: Function, stop: Event) -> None:
 
 
 def _batch_of(messages: list[Message]) -> list[Message]:
-    """Each message once, with its newest receipt. The job with the most attempts goes first."""
+    """Drops duplicates, keeping the newest receipt. The job with the most attempts goes first."""
     distinct = {message.id: message for message in messages}.values()
     return sorted(map(restored, distinct), key=lambda message: -message.receives)
 

@@ -1,10 +1,10 @@
 """Finds the errors in the JSON of a 2xx answer.
 
-The top level is the API's own word, so any sign of failure counts there. Further down may be a
-record whose status is "failed", so only the usual wrappers are opened, and only plain signs count.
+At the top level, any sign of failure counts. Deeper down there may be a record whose own status is
+"failed", so only the usual wrappers are searched, and only unambiguous signs count.
 
-Many APIs answer with the record that they were sent. So a field that the request has too, with the
-same value, says nothing about the outcome.
+Many APIs answer with the record that they were sent. A field that the request has too, with the
+same value, is therefore ignored.
 """
 
 import json
@@ -92,7 +92,7 @@ class _Request:
 
     @cached_property
     def _document(self) -> Any:
-        """It is read only if the answer looks like a failure."""
+        """The request is parsed only if the answer looks like a failure."""
         return as_json(self._sent.decode("utf-8-sig", "replace"))
 
     @cached_property
@@ -162,7 +162,7 @@ def _errors_of(part: Any, request: _Request, *, is_plain: bool) -> list[str]:
     own_details = {name: each for name, each in details.items() if not request.has(name, each)}
     if own_details.keys() != details.keys():  # An echoed message does not make a code an error.
         signs = _signs(fields, own_details, is_plain=is_plain)
-    # A field deep in the request may match by chance. A message that it lacks then shows that.
+    # A deep field of the request may match by chance. A message that the request lacks shows it.
     is_echoed = request.has_at_the_top if own_details else request.has
     own_signs = {name: each for name, each in signs.items() if not is_echoed(name, each)}
     if not (own_signs or (signs and _complains(_message(own_details)))):
@@ -180,7 +180,7 @@ def _errors_of(part: Any, request: _Request, *, is_plain: bool) -> list[str]:
 
 
 def _details(fields: Fields) -> Fields:
-    """The messages. A record that has an id may have a description too, which is not one."""
+    """Returns the messages. The description of a record that has an id is not a message."""
     found = {name: each for name, each in fields.items() if each and _DETAIL.fullmatch(name)}
     if "id" in fields:
         found.pop("description", None)
@@ -206,7 +206,7 @@ def _signs(fields: Fields, details: Fields, *, is_plain: bool) -> Fields:
             return word in ("false", "0")
         if _STATE.fullmatch(name) and (word == "error" if is_plain else _FAILED.fullmatch(word)):
             return (name, word) != ("result", "false")
-        if _VENDORS_CODE.fullmatch(name):  # Alone, it could be anything, such as an area code.
+        if _VENDORS_CODE.fullmatch(name):  # A bare code could be, say, an area code.
             is_bad = not _GOOD_CODE.fullmatch(word)
             return is_bad and (_sounds_bad(message) or bool(message and _is_error_status(value)))
         if _CODE.fullmatch(name):

@@ -36,7 +36,7 @@ def until_quota_returns(
     """A throttle also proves a quota spent if the answer does not say how much of it remains."""
     spent = (0, None) if is_throttled else (0,)
     times = (t for left, t in _quotas(headers, now) if left in spent and t is not None)
-    # A monthly allowance is often a soft one. If it is not, the next call is throttled.
+    # A monthly quota is often not enforced. If it is, the next call is throttled anyway.
     return max((t for t in times if is_throttled or t < LONGEST_PAUSE), default=None)
 
 

@@ -1,4 +1,4 @@
-"""How APIs word a throttle, an error about the credentials, and a passing fault."""
+"""How APIs word a throttle, an error about the credentials, and a transient fault."""
 
 import re
 
@@ -6,7 +6,7 @@ CHARACTERS_LOOKED_AT = 16_384
 
 
 def _wording(pattern: str) -> re.Pattern[str]:
-    """A space in the pattern also fits rate_limited, rate-limited and RateLimited."""
+    """A space in the pattern also matches rate_limited, rate-limited and RateLimited."""
     return re.compile(pattern.replace(" ", "[ _.-]?"), re.IGNORECASE)
 
 
@@ -17,7 +17,7 @@ def _status(number: int | str) -> str:
 _OVER = "(?:exceeded|reached|hit|exhausted|spent)"
 _LIMIT = "(?:rate|requests?|calls?|api|concurrency|concurrent access) (?:limit|quota)s?"
 
-# "Credit limit exceeded" is about the job, and must not fit.
+# "Credit limit exceeded" is about the job, and must not match.
 THROTTLE = _wording(
     r"rate limited|rate limit error|throttl(?:ed|ing)|slow down|abuse detection|over qps"
     r"|too (?:many (?:\w{1,12} )?(?:requests|calls|visits)|frequent)|over query limit"
@@ -39,7 +39,7 @@ SIZE = re.compile(
 RATE = _wording(r"rate limit|throttl")
 _LATER = r"try again in|(?:try again|retry) (?:later|shortly|(?:in|after) (?:\d|some))"
 LATER = _wording(_LATER)
-# Some GraphQL servers give every error the code INTERNAL_SERVER_ERROR, so that must not fit.
+# Some GraphQL servers give every error the code INTERNAL_SERVER_ERROR, so that must not match.
 UNAVAILABLE = _wording(
     rf"{_LATER}|(?:temporarily|service) unavailable|unable to lock|(?:server|system) (?:is )?busy"
     rf"|internal error|internal\sserver\serror|{_status('50[03]')}"
@@ -58,7 +58,7 @@ def is_about_the_caller_or_the_api(text: str) -> bool:
 
 
 def says(wording: re.Pattern[str], text: str, sent: bytes) -> bool:
-    """A phrase that the request has too may only be quoted, unless it is the whole error."""
+    """A phrase that is also in the request is taken for a quote, unless it is the whole error."""
     phrases = {found[0] for found in wording.finditer(text[:CHARACTERS_LOOKED_AT])}
     return any(each == text or each.encode(errors="replace") not in sent for each in phrases)
 

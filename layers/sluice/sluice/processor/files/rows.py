@@ -1,6 +1,6 @@
 """Reads a CSV or JSON Lines file as rows of JSON, in constant memory.
 
-A fault of one row is that row's. A fault that could make other rows misread refuses the file.
+A row that cannot be read fails alone. A fault that could affect other rows fails the whole file.
 """
 
 import csv
@@ -42,9 +42,9 @@ class WrongEncoding(BadFile):
 @frozen
 class Row:
     number: int
-    """As a spreadsheet or an editor counts: the header and blank rows too."""
+    """The header and blank rows are counted too, as a spreadsheet counts them."""
     text: str
-    """JSON, or what the file holds if there is a problem."""
+    """The row as JSON. If the row has a problem, this is its text in the file."""
     problem: str = ""
 
 
@@ -138,9 +138,8 @@ def _json_rows(lines: Iterator[str], start: int) -> Iterator[Row]:
 
 def _table_rows(lines: Iterator[str], start: int, delimiter: str | None) -> Iterator[Row]:
     sample = list(islice(lines, SAMPLE_LINES))
-    if hint := re.fullmatch(
-        r'"?sep=([,;|\t:^~ ])"?[\r\n]*', sample[0], re.IGNORECASE
-    ):  # Excel hides it.
+    # Excel hides a first line such as sep=; so people do not know that their file has one.
+    if hint := re.fullmatch(r'"?sep=([,;|\t:^~ ])"?[\r\n]*', sample[0], re.IGNORECASE):
         delimiter, sample = hint[1], sample[1:] or [""]
     delimiter = delimiter or _find_delimiter(sample)
     names: list[str] = []
@@ -161,7 +160,7 @@ def _table_rows(lines: Iterator[str], start: int, delimiter: str | None) -> Iter
 def _records(
     lines: Iterator[str], start: int, delimiter: str, is_spaced: bool
 ) -> Iterator[tuple[int, str, list[str] | None]]:
-    """Each with its number and its own text. None: its quoting is broken."""
+    """Yields each record's number, text and cells. The cells are None if its quoting is broken."""
     taken: list[str] = []
     size = 0
 
