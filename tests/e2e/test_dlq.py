@@ -38,7 +38,7 @@ def test_peek_needs_no_stack_and_leaves_everything(emulator):
     for name in ("anything", queue.url, arn("anything")):
         result = sluice("dlq", "peek", name, "--json")
         assert [group["count"] for group in json.loads(result.stdout)] == [28, 7]
-        assert "raises its receive count" in result.stderr
+        assert "its receive count goes up" in result.stderr
     assert queue.depth() == Depth(35, 0)
 
 
