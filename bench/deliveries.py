@@ -25,7 +25,7 @@ from tests.simulation.backlog import busiest
 from tests.support.samples import BUCKET, PROJECT, eventbridge_event
 from tests.support.stacks import put_settings
 
-COPIES, JOBS, RATE = 4, 1000, 10
+INSTANCES, JOBS, RATE = 4, 1000, 10
 OBJECT_BYTES = 500_000_000
 
 
@@ -57,10 +57,10 @@ class Bench:
 
     def many_jobs(self) -> None:
         with serving(lambda _: Answer(takes=0.15)) as api:
-            stack = self.deploy("many", api, RATE, f"ProcessorConcurrency={COPIES}")
+            stack = self.deploy("many", api, RATE, f"ProcessorConcurrency={INSTANCES}")
             records = [record(str(number), json.dumps({"n": number})) for number in range(JOBS)]
             batches = [records[start : start + 10] for start in range(0, JOBS, 10)]
-            with copies(stack, COPIES) as pool:
+            with instances(stack, INSTANCES) as pool:
                 calls = sum((each for each, _ in pool.map(invoke, batches)), Counter[str]())
         times = [call.began_at for call in api.calls]
         assert len({call.body for call in api.calls}) == len(times) == JOBS
@@ -75,7 +75,7 @@ class Bench:
             *([f"{name} for each job", f"{n / JOBS:.2f}"] for name, n in calls.most_common()),
             ["All AWS calls for each job", f"{calls.total() / JOBS:.2f}"],
         ]
-        print_table(f"{COPIES} copies, {JOBS:,} jobs, {RATE}/s", ["", "Measured"], rows)
+        print_table(f"{INSTANCES} instances, {JOBS:,} jobs, {RATE}/s", ["", "Measured"], rows)
 
     def large_object(self) -> None:
         self.s3.create_bucket(Bucket=BUCKET)
@@ -87,7 +87,7 @@ class Bench:
                 etag = self.s3.put_object(Bucket=BUCKET, Key="large", Body=content)["ETag"]
                 digest, content = hashlib.sha256(content).hexdigest(), b""
                 event = record(str(size), eventbridge_event("large", etag))
-                with copies(stack, 1) as pool:
+                with instances(stack, 1) as pool:
                     _, megabytes = pool.submit(invoke, [event]).result()
                 assert api.calls[-1].sha256 == digest
                 rows.append((size, megabytes))
@@ -100,18 +100,18 @@ def record(id_: str, body: str) -> dict[str, Any]:
     return sample | {"messageId": id_, "body": body}
 
 
-def copies(stack: Stack, count: int) -> ProcessPoolExecutor:
+def instances(stack: Stack, count: int) -> ProcessPoolExecutor:
     """Processes stand in for Lambda here, so that their calls and memory can be counted."""
     os.environ.update(stack.variables()["Processor"])
     return ProcessPoolExecutor(
-        count, multiprocessing.get_context("forkserver"), start_copy, (dict(os.environ),)
+        count, multiprocessing.get_context("forkserver"), start_instance, (dict(os.environ),)
     )
 
 
 CALLS = Counter[str]()
 
 
-def start_copy(environment: dict[str, str]) -> None:
+def start_instance(environment: dict[str, str]) -> None:
     os.environ.update(environment, POWERTOOLS_METRICS_DISABLED="true")
     logging.disable()
     boto3.setup_default_session()

@@ -48,10 +48,8 @@ class MeteredRig(ProcessorRig):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         self.usage, self.around = Usage(float), lambda: self._meter
-        self._set_visibility, self.queue.set_visibility = (
-            self.queue.set_visibility,
-            self._metered_set_visibility,
-        )
+        self._set_visibility = self.queue.set_visibility
+        self.queue.set_visibility = self._metered_set_visibility
 
     def invoke(self) -> bool:
         began = self.clock.now
@@ -70,10 +68,8 @@ class MeteredRig(ProcessorRig):
         return total((1, self.usage), (seconds / HOUR, hourly))
 
     def _meter(self, name: str, call: Callable[[], Any]) -> Any:
-        if name in (
-            "send",
-            "set_visibility",
-        ):  # The API takes its own time, and the other is metered below.
+        # The API takes its own time, and visibility changes are metered below.
+        if name in ("send", "set_visibility"):
             return call()
         return self._billed(BILLED_AS[name], call)
 
