@@ -136,7 +136,10 @@ def template_url(first):
         ("EnableProcessor=false InboxSuffix=.csv", "InboxSuffix have no effect"),
         ("EnableProcessor=false ProcessorOrder=fifo", "ProcessorOrder has no effect"),
         (f"InboxTopicArn={TOPIC}", "InboxTopicArn needs InboxBucket"),
-        (f"InboxTopicArn={TOPIC} InboxBucket=theirs ProcessorOrder=fifo", "cannot feed a FIFO"),
+        (
+            f"InboxTopicArn={TOPIC} InboxBucket=theirs ProcessorOrder=fifo",
+            "cannot deliver to a FIFO",
+        ),
         (f"EnableInspector=false DeadLetterQueueArns={QUEUE}", "queues are not read"),
         (f"EnableInspector=false CollectedQueueArns={QUEUE}", "queues are not read"),
         (f"EnableInspector=false RetryTargetArns={QUEUE}", "RetryTargetArns has no effect"),
