@@ -1862,11 +1862,11 @@ Resources:
                 - !Ref AWS::NoValue
               - !If
                 - Processes
-                - Effect: Allow # To resolve an outage whose queue has emptied.
+                - Effect: Allow # To end an outage whose queue has emptied.
                   Action: dynamodb:PutItem
                   Resource: !GetAtt ProcessorTable.Arn
                   Condition:
-                    ForAllValues:StringEquals: {dynamodb:LeadingKeys: ["incident#api"]}
+                    ForAllValues:StringEquals: {dynamodb:LeadingKeys: [gate, "incident#api"]}
                 - !Ref AWS::NoValue
               - !If
                 - HasKmsKeys

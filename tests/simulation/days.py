@@ -56,7 +56,7 @@ class Day(FleetRig):
             "long jobs": 0,
         }.get(kind, rate) * random.uniform(0.6, 1.4)
         capacity = rate * {"draining": 0.8, "paused": 1.6}.get(kind, 1.6) * random.uniform(0.8, 1.2)
-        self.is_held_back = lambda queue: kind == "paused" and is_faulty
+        self.is_held_back = lambda queue, is_empty: kind == "paused" and is_faulty
         if is_faulty and kind in ("dead", "failing", "overloaded", "paused"):
             capacity *= 0.3 * (kind == "overloaded")
         done = min(self.backlog + arrivals, capacity)

@@ -38,7 +38,7 @@ class FleetRig:
         self.depth = Depth(0, 0)
         """Set it to None to make the queue unreadable."""
         self.metric = lambda queue, name, start, end: 0
-        self.is_held_back = lambda queue: False
+        self.is_held_back = lambda queue, is_empty: False
         self.call_interval = lambda queue: 0.0
 
     def scale(self):

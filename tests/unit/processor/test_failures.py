@@ -1,8 +1,9 @@
 """Rejected jobs, bad jobs and outages, told apart on standard and FIFO queues."""
 
+import json
 from collections import Counter
 from functools import partial
-from itertools import pairwise
+from itertools import pairwise, product
 
 import pytest
 
@@ -10,7 +11,7 @@ from functions.processor.handler import deliver
 from sluice import GiveUp, Response, Retry
 from sluice.processor import control, status
 from sluice.processor.limits.circuit_breaker import MAX_PROBE_DELAY
-from sluice.processor.rejections import REJECTIONS_TO_SUSPECT_CREDENTIALS
+from sluice.processor.rejections import IDENTICAL_TO_SUSPECT_CREDENTIALS
 from tests.support.processor_rig import REFUSED, TIMED_OUT, URL, ProcessorRig
 from tests.support.timeline import START
 
@@ -130,9 +131,10 @@ def test_an_outage_costs_a_trickle_of_jobs_nothing(groups, gap):
     assert rig.subjects == [STOPPED, RESOLVED]
 
 
-@on_each_queue
 @pytest.mark.parametrize("answer", [404, 405, 410])
-@pytest.mark.parametrize("changed", [None, "url", "auth", "headers"])
+@pytest.mark.parametrize(
+    ("groups", "changed"), [*product([0, 1, 3], [None, "url"]), (0, "auth"), (0, "headers")]
+)
 def test_a_url_that_has_not_worked_stops_deliveries(groups, answer, changed):
     rig = Rig(groups, has_worked=bool(changed))
     new = {"url": f"{URL}/v2", "auth": "bearer new", "headers": "X-Key: new"}
@@ -151,8 +153,8 @@ def test_a_key_that_has_only_ever_met_400s_stops_deliveries(groups):
     rig.down_for(HOUR, 400)
     rig.queue_jobs(range(100))
     rig.play()
-    assert len(rig.letters) == REJECTIONS_TO_SUSPECT_CREDENTIALS
-    assert len(rig.delivered) == 100 - REJECTIONS_TO_SUSPECT_CREDENTIALS
+    assert len(rig.letters) == IDENTICAL_TO_SUSPECT_CREDENTIALS
+    assert len(rig.delivered) == 100 - IDENTICAL_TO_SUSPECT_CREDENTIALS
     assert rig.subjects == [STOPPED, RESOLVED]
 
 
@@ -184,21 +186,23 @@ def test_bad_jobs_are_dead_lettered_and_stop_no_others(bad, answer):
 def test_a_postponed_letter_costs_no_second_call(answer, settings):
     rig = Rig(has_worked=False, **settings)
     rig.api.script(answer)
-    rig.queue_jobs(range(3))
+    rig.queue_jobs(range(6))
     rig.play()
-    assert [call.data for call in rig.api.calls] == [0, 1, 2]
+    assert [call.data for call in rig.api.calls] == list(range(6))
     [cause] = rig.causes
     assert cause["status"] == answer
     assert cause["attempts"] == 1
 
 
-def test_a_lone_job_that_gets_500_spends_its_attempts_and_pages_nobody():
+@pytest.mark.parametrize("jobs", [1, 4])
+@pytest.mark.parametrize(("answer", "attempts"), [(500, 8), (403, 1)])
+def test_a_few_bad_jobs_in_an_empty_queue_spend_their_attempts(jobs, answer, attempts):
     rig = Rig()
-    rig.api.answer = lambda call: 500
-    rig.queue_jobs([1])
+    rig.api.answer = lambda call: answer
+    rig.queue_jobs(range(jobs))
     rig.play()
-    assert len(rig.api.calls) == 8
-    assert rig.lettered == [1]
+    assert len(rig.api.calls) == attempts * jobs
+    assert rig.lettered == list(range(jobs))
     assert rig.subjects == []
 
 
@@ -212,8 +216,11 @@ def test_rejected_probes_do_not_delay_the_end_of_an_outage():
     assert rig.delivered == [8, 9]
 
 
-def test_without_retry_on_timeout_each_call_that_may_have_arrived_is_a_letter():
-    rig = Rig(retry_on_timeout="false")
+@on_each_queue
+@pytest.mark.parametrize("takes", [0.1, 30])
+def test_without_retry_on_timeout_only_the_probes_are_letters(groups, takes):
+    rig = Rig(groups, retry_on_timeout="false")
+    rig.api.takes = takes
     rig.down_for(600, TIMED_OUT)
     rig.queue_jobs(range(100))
     rig.play()
@@ -240,9 +247,10 @@ def test_a_job_that_always_times_out_holds_its_group_until_skip_after():
     assert rig.subjects == [STOPPED, RESOLVED]
 
 
-def test_skip_after_does_not_apply_while_several_groups_fail():
-    rig = Rig(3, skip_after="10m")
-    rig.down_for(6 * HOUR, 503)
+@pytest.mark.parametrize("answer", [503, Response(503, {"retry-after": "60"})], ids=str)
+def test_skip_after_does_not_apply_while_several_groups_fail(answer):
+    rig = Rig(5, skip_after="1h")
+    rig.down_for(6 * HOUR, answer)
     rig.queue_jobs(range(30))
     rig.play()
     assert rig.letters == []
@@ -263,26 +271,89 @@ def test_an_operator_can_skip_the_job_that_holds_its_group(answer):
     assert status.read(rig.store, rig.clock.now).blocking_job is None
 
 
-@pytest.mark.parametrize("answer", [503, Response(429, {"retry-after": "60"})], ids=str)
-def test_an_incident_lapses_once_the_queue_is_empty(answer):
-    rig = Rig()
-    rig.down_for(DAY, answer)
-    rig.queue_jobs(range(20))
-    rig.play(2 * HOUR)
-    assert status.ending_of_incident(rig.store, rig.clock.now) is None
-    rig.queue.messages.clear()
-    rig.clock.sleep(HOUR + 300)
-    assert status.read(rig.store, rig.clock.now).outage is None
-    assert "does not know" in status.ending_of_incident(rig.store, rig.clock.now)
-
-
-def test_an_outage_does_not_lapse_between_the_calls_of_a_slow_rate():
-    rig = Rig(rate="1/3h")
-    rig.down_for(3 * DAY, 503)
-    rig.queue_jobs(range(6))
+@pytest.mark.parametrize(
+    ("answer", "rate"), [(503, "1/3h"), (Response(500, {"retry-after": "7200"}), "1/s")], ids=str
+)
+def test_long_gaps_between_probes_do_not_end_an_outage(answer, rate):
+    rig = Rig(rate=rate)
+    rig.down_for(3 * DAY, answer)
+    rig.queue_jobs(range(10))
     rig.play()
-    assert rig.subjects.count(RESOLVED) == 1
+    *notice_and_daily_reminders, last = rig.subjects
+    assert set(notice_and_daily_reminders) == {STOPPED}
+    assert len(notice_and_daily_reminders) <= 3
+    assert last == RESOLVED
     assert rig.letters == []
+
+
+@on_each_queue
+def test_an_outage_that_returns_after_one_success_costs_no_job(groups):
+    def answer(call):
+        is_up = call.at > START + 6 * HOUR or (call.at > START + HOUR and not rig.delivered)
+        return 200 if is_up else 503
+
+    rig = Rig(groups)
+    rig.api.answer = answer
+    rig.queue_jobs(range(20))
+    rig.play()
+    assert sorted(rig.delivered) == list(range(20))
+    assert rig.subjects == [STOPPED, RESOLVED] * 2
+
+
+def test_jobs_that_failed_by_chance_before_an_outage_survive_it():
+    def answer(call):
+        is_down = len(rig.api.calls) > 100 and call.at < START + 2 * HOUR
+        return 503 if is_down or rig.random.random() < 0.3 else 200
+
+    rig = Rig()
+    rig.api.answer = answer
+    rig.queue_jobs(range(100))
+    rig.play(2 * HOUR)
+    assert rig.letters == []
+    assert rig.subjects == [STOPPED]
+
+
+def test_a_new_key_does_not_let_one_missing_record_block_a_fifo_group():
+    rig = Rig(1)
+    rig.parameters.texts["auth"] = "bearer new"
+    rig.api.script(404)
+    rig.queue_jobs(range(3))
+    rig.play(60)
+    assert rig.delivered == [1, 2]
+
+
+@on_each_queue
+def test_rejections_that_differ_stop_nothing_even_if_the_url_has_not_worked(groups):
+    rig = Rig(groups, has_worked=False)
+    rig.api.answer = lambda call: Response(422, body=call.body) if call.data < 60 else 200
+    rig.queue_jobs(range(80))
+    rig.play(60)
+    assert rig.lettered == list(range(60))
+    assert len(rig.delivered) == 20
+
+
+def test_a_job_that_succeeded_after_its_letter_was_postponed_gets_no_letter():
+    rig = Rig(1)
+    rig.api.script(403)
+    rig.queue_jobs([1, 2])
+    rig.invoke()
+    rig.clock.sleep(60)
+    rig.queue.delete = lambda receipts: None  # As if the function were killed at its end.
+    rig.invoke()
+    del rig.queue.delete
+    rig.play()
+    assert rig.delivered == [1, 2]
+    assert rig.letters == []
+
+
+def test_a_401_counts_even_if_there_is_no_time_to_renew_the_token():
+    auth = {"token_url": "https://login.example/", "client_id": "a", "client_secret": "b"}
+    token = Response(200, body=b'{"access_token": "abcd"}')
+    rig = Rig(has_worked=False, auth=json.dumps(auth), rate="1/min", concurrency=2)
+    rig.api.answer = lambda call: 401 if call.url == URL else token
+    rig.queue_jobs(range(100))
+    rig.play(2 * HOUR)
+    assert rig.subjects == [STOPPED]
 
 
 def test_a_job_that_makes_no_call_does_not_end_an_outage():

@@ -45,4 +45,4 @@ def test_instances_with_old_versions_lose_none_of_each_others_changes():
     first.update_later(append("a"))
     second.update(lambda limits: (append("b")(limits), None))
     first.update(lambda limits: (append("c")(limits), None))
-    assert read_limits(store, clock.now).job_to_skip == "bac"
+    assert read_limits(store).job_to_skip == "bac"

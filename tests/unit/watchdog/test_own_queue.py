@@ -1,6 +1,8 @@
 import pytest
 
+from sluice import Response
 from sluice.ports import Depth
+from sluice.processor import status
 from sluice.watchdog.own_queue import Processor
 from tests.support.fleet_rig import FleetRig
 from tests.support.processor_rig import ProcessorRig
@@ -13,23 +15,24 @@ def view_of(rig):
 
 
 def test_a_paused_processor_holds_back_only_its_own_queue():
-    assert view_of(ProcessorRig(paused="TRUE")).holds_back("jobs")
-    assert not view_of(ProcessorRig(paused="TRUE")).holds_back("other")
-    assert not view_of(ProcessorRig()).holds_back("jobs")
+    assert view_of(ProcessorRig(paused="TRUE")).holds_back("jobs", False)
+    assert not view_of(ProcessorRig(paused="TRUE")).holds_back("other", False)
+    assert not view_of(ProcessorRig()).holds_back("jobs", False)
 
 
 def test_a_processor_that_has_reported_a_bad_setting_holds_back():
     rig = ProcessorRig(rate="fast")
     rig.send(1)
     rig.invoke()
-    assert view_of(rig).holds_back("jobs")
+    assert view_of(rig).holds_back("jobs", False)
 
 
-def test_an_outage_is_resolved_once_its_queue_has_been_empty_for_an_hour():
+@pytest.mark.parametrize("answer", [503, Response(429, {"retry-after": "60"})], ids=str)
+def test_an_incident_lapses_once_its_queue_is_empty(answer):
     processor = ProcessorRig()
-    processor.api.answer = lambda call: 503
+    processor.api.answer = lambda call: answer
     processor.send(*range(10))
-    processor.play(HOUR)
+    processor.play(2 * HOUR)
     watchdog, view = FleetRig(clock=processor.clock), view_of(processor)
 
     def watch(depth, minutes):
@@ -38,13 +41,14 @@ def test_an_outage_is_resolved_once_its_queue_has_been_empty_for_an_hour():
             watchdog.watch()
             processor.clock.sleep(60)
 
-    watchdog.is_held_back = lambda queue: view.holds_back("jobs")
-    watch(Depth(10, 0), 30)
+    watchdog.is_held_back = lambda queue, is_empty: view.holds_back("jobs", is_empty)
+    watch(Depth(10, 0), 180)
     processor.queue.messages.clear()
     assert len(processor.subjects) == 1
-    watch(Depth(0, 0), 40)
+    watch(Depth(0, 0), 2)
+    assert status.read(processor.store, processor.clock.now).outage is None
     [_, (subject, text, labels)] = processor.topic.published
-    assert "Resolved: Deliveries have stopped" in subject
+    assert "Resolved" in subject
     assert "does not know whether the API is back" in text
     assert labels["state"] == "resolved"
     assert watchdog.titles == []

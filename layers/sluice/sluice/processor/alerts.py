@@ -17,7 +17,6 @@ from sluice.processor.limits.circuit_breaker import CircuitBreaker
 from sluice.processor.limits.limiter import Limiter
 from sluice.processor.limits.turns import Limits
 from sluice.processor.rejections import REJECTIONS_TO_WARN
-from sluice.processor.status import how_it_ended
 
 
 class Alerts:
@@ -36,7 +35,7 @@ class Alerts:
         elif (
             limits.may_have_incident
             and turns.is_healthy(limits, now)
-            and self._incidents.resolve(API_INCIDENT, how_it_ended(limits, now))
+            and self._incidents.resolve(API_INCIDENT)
         ):
             limiter.change(lambda old, _: evolve(old, may_have_incident=False))
 
@@ -88,7 +87,7 @@ class Alerts:
         text = (
             f"The latest failure: {masked_text(breaker.cause, MAX_EXCERPT)}\n\n"
             "The circuit breaker is open. Jobs stay queued, and spend no attempts. Sluice sends "
-            "one job every few minutes as a probe, and the rest follow once a probe succeeds. If "
+            "one job at a time as a probe, and the rest follow once a probe succeeds. If "
             f"the API is up, check `url` and `auth` under {self._prefix}."
         )
         if self._is_fifo and (job := circuit_breaker.only_failing_job(breaker)):

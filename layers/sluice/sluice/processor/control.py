@@ -1,16 +1,17 @@
-"""What an operator can change by command."""
+"""What the command line and the watchdog can change."""
 
 from attrs import evolve
 
 from sluice.ports import Store
-from sluice.processor.limits import pause
-from sluice.processor.state import change_limits
+from sluice.processor.limits import pause, turns
+from sluice.processor.state import change_limits, read_limits
 
 
 def resume(store: Store, now: float) -> float:
     """Ends every wait that the API asked for. Returns the seconds that were left of the pause."""
-    before = change_limits(store, lambda old: evolve(old, pause=pause.resume(old.pause, now)))
-    return max(before.pause.until - now, 0.0)
+    left = max(read_limits(store).pause.until - now, 0.0)
+    change_limits(store, lambda old: evolve(old, pause=pause.resume(old.pause, now)))
+    return left
 
 
 def skip(store: Store, message_id: str) -> None:
@@ -19,3 +20,8 @@ def skip(store: Store, message_id: str) -> None:
     The job is dead-lettered when it next comes back, which takes 30 minutes at most.
     """
     change_limits(store, lambda old: evolve(old, job_to_skip=message_id))
+
+
+def lapse(store: Store, now: float) -> bool:
+    """Forgets an outage or a throttle whose queue is empty. Returns whether none is left."""
+    return turns.is_healthy(change_limits(store, lambda old: turns.lapsed(old, now)), now)

@@ -8,12 +8,13 @@ Each message takes these steps, in the order of the methods of `Batch`:
 3. If the attempt did not succeed, `_after_wait` or `_after_failure` decides what comes next.
 4. `handle` acts on the outcome. The message is deleted, dead-lettered, or left in the queue.
 
-| The API answers | `_attempt` returns | Then |
-|---|---|---|
-| 200 | `Done` | The message is deleted. |
-| 404 | `GiveUp`, a `Failure` | The job is dead-lettered, if the URL has worked before. |
-| 429 | `Throttled`, a `Wait` | Every job is paused. This job returns, and spends no attempt. |
-| 503 | `Retry`, a `Failure` | The job is retried. Five in a row open the circuit breaker. |
+- 200: `_attempt` returns `Done`, and the message is deleted.
+- 404: it returns a `Failure`, and the job is dead-lettered. If the URL has never worked, the 404 is
+  treated like a 503 instead.
+- 429: every job is paused. If this job is still throttled after the pause, `_attempt` returns a
+  `Wait`, and the message stays in the queue without spending an attempt.
+- 503: it returns a `Failure`, and the message stays in the queue for a retry. Five such calls in a
+  row open the circuit breaker, and `_admit` then makes all jobs wait, except for one probe.
 
 Lambda deletes every message that `run` does not return. So a message is left out only after its
 job is done, or its dead letter has been sent.
@@ -25,7 +26,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from sluice.jobs import outcomes
 from sluice.jobs.batch import visibility_timeouts, work_through
@@ -34,8 +35,7 @@ from sluice.jobs.outcomes import RECHECK_IN, Wait
 from sluice.letters import Cause, first_id
 from sluice.masking import masked_body, masked_lines
 from sluice.ports import Message, SluiceError, is_fifo
-from sluice.processor import failures
-from sluice.processor import history as histories
+from sluice.processor import failures, waiting
 from sluice.processor.alerts import Alerts
 from sluice.processor.attempt import Attempts, Received, is_split
 from sluice.processor.delivery import Delivery
@@ -143,6 +143,8 @@ class Batch:
         history = self._state.load(History, message.id) if message.receives > 1 else History()
         if not is_split(tasks[0], settings) and (stopped := self._admit(message, history)):
             return stopped
+        if history.postponed:  # If the job succeeds now, a repeat of its message makes no letter.
+            self._state.save(message.id, history := evolve(history, postponed=None))
         received = Received(message, history, settings)
         try:
             match result := self._attempt(tasks, received):
@@ -162,7 +164,7 @@ class Batch:
             return failures.skipped_by_hand(limits, history)
         return (
             failures.postponed_letter(limits.breaker, history)
-            or histories.throttle_wait(history, limits.pause, self._clock.time())
+            or waiting.throttle_wait(history, limits.pause, self._clock.time())
             or self.limiter.admit(job, history)
         )
 
@@ -185,16 +187,17 @@ class Batch:
 
     def _after_wait(self, wait: Wait, received: Received) -> Wait | Cause:
         now = self._clock.time()
-        if (history := histories.after_wait(received.history, wait, now)) == received.history:
+        if (history := waiting.after_wait(received.history, wait, now)) == received.history:
             return wait
-        if too_long := histories.too_long(history):
+        if too_long := waiting.too_long(history):
             return too_long
         self._state.save(received.message.id, history)
-        return histories.throttle_wait(history, self.limiter.limits.pause, now) or wait
+        return waiting.throttle_wait(history, self.limiter.limits.pause, now) or wait
 
     def _after_failure(self, failure: Failure, received: Received) -> TryAgain | Cause:
         limiter, settings, jitter = self.limiter, received.settings, self._ports.jitter()
-        is_endpoint_failure = failures.is_endpoint_failure(failure, limiter.limits, settings)
+        fifo = is_fifo(self._ports.queue)
+        is_endpoint = failures.is_endpoint_failure(failure, limiter.limits, settings, is_fifo=fifo)
         attempt = FailedAttempt(
             first_id(received.message),
             failure,
@@ -202,10 +205,10 @@ class Batch:
             received.message.receives,
             made_a_call=limiter.called_at is not None,
             is_probe=limiter.is_probe,
-            is_fifo=is_fifo(self._ports.queue),
-            is_alone=is_endpoint_failure and self._is_alone(),
+            is_fifo=fifo,
+            queued_jobs=self._queued_jobs() if is_endpoint and not fifo else 1,
         )
-        outcome = limiter.decide(
+        outcome = limiter.record_failure(
             lambda limits, now: failures.after_failure(limits, attempt, settings, now, jitter)
         )
         self.alerts.note_failure(failure, limiter.limits)
@@ -218,14 +221,11 @@ class Batch:
         self.counts["DeadLettered"] += 1
         if is_fifo(queue):
             with self.logging_errors("record that a job has left its group"):
-                self.limiter.change(lambda old, now: failures.after_letter(old, job, now))
+                self.limiter.change(lambda old, now: failures.after_letter(old, job, cause, now))
 
-    def _is_alone(self) -> bool:
-        queue = self._ports.queue
-        if is_fifo(queue) or self._size - self._finished > 1:
-            return False
+    def _queued_jobs(self) -> int:
         # Lambda deletes the batch's finished messages only after this invocation.
-        return queue.depth().total - self._finished <= 1
+        return max(self._ports.queue.depth().total, self._size) - self._finished
 
     def _with_last_throttle(self, expired: Failure, message: Message) -> Cause:
         with suppress(SluiceError):  # The job must be dead-lettered even if the table is down.

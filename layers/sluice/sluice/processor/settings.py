@@ -1,8 +1,7 @@
 import codecs
-import hashlib
 import re
 
-from attrs import astuple, frozen
+from attrs import frozen
 
 from sluice.jobs.keys import EXPRESSION
 from sluice.processor.api import credentials
@@ -123,9 +122,3 @@ class Settings:
         AUTH, "", description="The API's credentials"
     )
     paused: bool = setting(SWITCH, "false", description="Stops deliveries. Jobs stay queued.")
-
-    @property
-    def fingerprint(self) -> str:
-        """Changes with the URL or the credentials. It is too short to help in guessing them."""
-        values = self.url, self.headers, self.auth and astuple(self.auth)
-        return hashlib.sha256(repr(values).encode()).hexdigest()[:4]

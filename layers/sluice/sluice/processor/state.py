@@ -15,15 +15,15 @@ from typing import Annotated, Any, TypeVar
 from attrs import Factory, frozen
 
 from sluice import records
+from sluice.jobs.job import ANY_JOB
 from sluice.letters import Cause
 from sluice.ports import Clock, Conflict, Store
-from sluice.processor.limits import turns
 from sluice.processor.limits.circuit_breaker import CircuitBreaker
 from sluice.processor.limits.concurrency import Slots
 from sluice.processor.limits.pause import Pause
 from sluice.processor.limits.rate_limit import RateLimiter
 from sluice.processor.limits.turns import Limits
-from sluice.processor.rejections import ANY_FINGERPRINT, Rejections
+from sluice.processor.rejections import UNKNOWN, Rejections
 
 LIMITS_KEY = "gate"
 KEEP_JOB_STATE_FOR = 15 * 86400  # A job stays in the queue for 14 days at most.
@@ -40,9 +40,9 @@ class History:
 
     attempts: int = 0
     first_failed_at: float | None = None
+    failed_at: float = 0.0
     postponed: Cause | None = None
     """The letter that the job has earned, unless its failure turns out to be an outage."""
-    postponed_at: float = 0.0
     restarts: int = 0
     """How often the job has run out of time between two of its calls."""
     throttles: int = 0
@@ -114,14 +114,13 @@ class StoredLimits:
     may_have_incident: Annotated[bool, records.stored_as("was_told")] = False
 
     def unpack(self) -> Limits:
-        # A release without fingerprints stored only that some call had worked.
-        worked_with = ANY_FINGERPRINT if self.health.get("worked_at") else ""
+        working_url = UNKNOWN if self.health.get("worked_at") else ""
         return Limits(
             records.from_fields(self.pace, RateLimiter),
             records.from_fields(self.pace, Slots),
             records.from_fields(self.pace, Pause),
             records.from_fields(self.health, CircuitBreaker),
-            records.from_fields({"worked_with": worked_with} | self.health, Rejections),
+            records.from_fields({"working_url": working_url} | self.health, Rejections),
             self.job_to_skip,
             self.may_have_incident,
         )
@@ -130,19 +129,19 @@ class StoredLimits:
     def pack(cls, limits: Limits) -> "StoredLimits":
         pace = records.fields_of(limits.rate, limits.slots, limits.pause)
         health = records.fields_of(limits.breaker, limits.rejections)
+        # After a rollback, the first release would otherwise take the next failure for a new kind.
+        health |= {"likeness": ANY_JOB} if limits.breaker.is_open else {}
         return cls(pace, health, limits.job_to_skip, limits.may_have_incident)
 
 
-def read_limits(store: Store, now: float) -> Limits:
-    return turns.lapsed(records.Record(store, LIMITS_KEY, StoredLimits).get().unpack(), now)
+def read_limits(store: Store) -> Limits:
+    return records.Record(store, LIMITS_KEY, StoredLimits).get().unpack()
 
 
 def change_limits(store: Store, change: Callable[[Limits], Limits]) -> Limits:
-    """For a single change by an operator. Returns the limits as they were before it."""
+    """For a single change from outside the processor. Returns the new limits."""
     record = records.Record(store, LIMITS_KEY, StoredLimits)
-    before = record.get().unpack()
-    record.update(lambda stored: StoredLimits.pack(change(stored.unpack())))
-    return before
+    return record.update(lambda stored: StoredLimits.pack(change(stored.unpack()))).unpack()
 
 
 class SharedLimits:
@@ -159,7 +158,7 @@ class SharedLimits:
         self._unsaved: list[Callable[[Limits], Limits]] = []
 
     def get(self) -> Limits:
-        limits = turns.lapsed(self._load()[0], self._clock.time())
+        limits = self._load()[0]
         for change in self._unsaved:
             limits = change(limits)
         return limits

@@ -1,12 +1,12 @@
-"""The state of deliveries, for `sluice status` and the watchdog. It changes nothing."""
+"""The state of deliveries, for the command line. It changes nothing."""
 
 from attrs import frozen
 
 from sluice.jobs.outcomes import MAX_EXCERPT
 from sluice.masking import masked_text
 from sluice.ports import Store
-from sluice.processor.limits import pause, turns
-from sluice.processor.limits.turns import LAPSES_AFTER, Limits
+from sluice.processor.limits import pause
+from sluice.processor.limits.turns import Limits
 from sluice.processor.state import read_limits
 
 
@@ -31,7 +31,7 @@ class Status:
 
 
 def read(store: Store, now: float) -> Status:
-    limits = read_limits(store, now)
+    limits = read_limits(store)
     breaker = limits.breaker
     return Status(
         masked_text(breaker.cause, MAX_EXCERPT) if breaker.is_open else None,
@@ -39,18 +39,6 @@ def read(store: Store, now: float) -> Status:
         breaker.succeeded_at or None,
         _blocking_job(limits, now),
     )
-
-
-def ending_of_incident(store: Store, now: float) -> str | None:
-    """Returns the text with which the incident about the API can be resolved, if it is over."""
-    limits = read_limits(store, now)
-    return how_it_ended(limits, now) if turns.is_healthy(limits, now) else None
-
-
-def how_it_ended(limits: Limits, now: float) -> str:
-    if max(limits.breaker.succeeded_at, limits.pause.resumed_at) > now - LAPSES_AFTER:
-        return ""
-    return "No job has been sent for an hour, so Sluice does not know whether the API is back."
 
 
 def _blocking_job(limits: Limits, now: float) -> BlockingJob | None:

@@ -6,6 +6,8 @@ from sluice.incidents import API_INCIDENT, Incidents
 from sluice.ports import Parameters
 from sluice.settings import RATE, SWITCH, BadSetting, incident_key, load, setting
 
+LAPSED = "The job queue is empty, so Sluice does not know whether the API is back."
+
 
 # The watchdog may read only these two of the processor's settings, because others hold secrets.
 @frozen
@@ -26,11 +28,13 @@ class Processor:
     parameters: Parameters
     incidents: Incidents
 
-    def holds_back(self, queue: str) -> bool:
+    def holds_back(self, queue: str, is_empty: bool) -> bool:
         """Whether the processor is paused, or has notified the admins that it has stopped."""
         if queue != self.queue:
             return False
-        if self._has_api_incident() or self.incidents.is_open(incident_key(self.parameters)):
+        if self._has_api_incident(is_empty) or self.incidents.is_open(
+            incident_key(self.parameters)
+        ):
             return True
         try:
             return load(PausedSetting, self.parameters).paused
@@ -43,11 +47,12 @@ class Processor:
         except BadSetting:  # The processor reports that itself.
             return 0.0
 
-    def _has_api_incident(self) -> bool:
-        """Resolves an incident that has lapsed. With an empty queue, the processor never runs."""
-        if not self.incidents.is_open(API_INCIDENT):
-            return False
-        from sluice.processor import status  # It is rarely needed, and would slow every start.
+    def _has_api_incident(self, is_empty: bool) -> bool:
+        """With an empty queue the processor never runs, so the watchdog ends its incident."""
+        is_open = self.incidents.is_open(API_INCIDENT)
+        if not (is_open and is_empty):
+            return is_open
+        from sluice.processor import control  # It is rarely needed, and would slow every start.
 
-        ending = status.ending_of_incident(self.incidents.store, self.incidents.clock.time())
-        return ending is None or not self.incidents.resolve(API_INCIDENT, ending)
+        has_lapsed = control.lapse(self.incidents.store, self.incidents.clock.time())
+        return not (has_lapsed and self.incidents.resolve(API_INCIDENT, LAPSED))

@@ -31,8 +31,8 @@ class Ports:
     depth: Callable[[str], Depth]
     metric: Callable[[str, str, float, float], float | None]
     """Given a queue's name, a metric's name, a start and an end, it returns the metric's sum."""
-    is_held_back: Callable[[str], bool]
-    """True if the consumer is paused, or has already notified the admins that it has stopped."""
+    is_held_back: Callable[[str, bool], bool]
+    """Given a queue and whether it is empty, it says if the consumer has stopped on purpose."""
     call_interval: Callable[[str], float]
     """The seconds that a rate limit puts between the consumer's jobs, or 0 if that is unknown."""
 
@@ -67,7 +67,9 @@ def _check(ports: Ports, arn: str, thresholds: Thresholds) -> str:
         ports.incidents.resolve(incident_key(arn, "unreadable"))
 
     # An empty queue is asked about until it is no longer held back, so that its incident can lapse.
-    is_held_back = (depth.total > 0 or before.is_held_back) and ports.is_held_back(arn)
+    is_held_back = (depth.total > 0 or before.is_held_back) and ports.is_held_back(
+        arn, not depth.total
+    )
     if is_idle_on_purpose := is_held_back and depth.total > 0:
         after = QueueState(problem=before.problem)  # Time in this state counts towards nothing.
     else:

@@ -26,7 +26,7 @@ def play(calls):
     for job, succeeds in calls:
         now = max(now + 0.01, breaker.open_until)
         if succeeds:
-            breaker, run = rules.after_success(breaker, now, made_a_call=True), []
+            breaker, run = rules.after_success(breaker, now, made_a_call=True, is_probe=True), []
         else:
             breaker, run = fail(breaker, job, now), [*run, job]
         yield breaker, now, run
@@ -63,6 +63,7 @@ def test_a_job_is_the_only_failing_one_until_another_fails(calls):
 
 def test_a_call_that_began_before_the_breaker_opened_is_no_probe():
     assert fail(opened(), "f", 100, is_probe=False) == opened()
+    assert rules.after_success(opened(), 0.5, made_a_call=True, is_probe=False).is_open
 
 
 def test_failures_that_may_not_open_it_bring_no_notice_closer():
@@ -75,7 +76,7 @@ def test_failures_that_may_not_open_it_bring_no_notice_closer():
 
 
 def test_a_job_that_made_no_call_cannot_close_it():
-    assert rules.after_success(opened(), 100, made_a_call=False).is_open
+    assert rules.after_success(opened(), 100, made_a_call=False, is_probe=True).is_open
 
 
 def test_a_job_that_has_not_failed_probes_first():

@@ -3,6 +3,7 @@
 APIs say the same few things in many ways, so an answer is reduced to the status that it counts as.
 """
 
+import hashlib
 import re
 
 from attrs import frozen
@@ -78,7 +79,9 @@ def failure_of(
     response: Response, verdict: Verdict, settings: Settings, *, may_repeat: bool
 ) -> Failure:
     status, code = verdict.counts_as, f"http-{verdict.counts_as}"
-    likeness = ANY_JOB if status in settings.outage_statuses else code
+    likeness = ANY_JOB
+    if status not in settings.outage_statuses:
+        likeness = f"{status} {hashlib.sha256(response.body[:BYTES_LOOKED_AT]).hexdigest()[:10]}"
     if status in _OUTCOME_UNKNOWN and not may_repeat:
         failure = unknown_outcome(verdict.cause, _OUTCOME_UNKNOWN[status], likeness)
         failure.status = status

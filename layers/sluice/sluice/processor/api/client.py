@@ -77,7 +77,12 @@ class ApiClient:
         response, verdict = send()
         if verdict.counts_as == UNAUTHORIZED and is_ours and isinstance(settings.auth, OAuth2):
             self._tokens.clear()
-            response, verdict = send()
+            try:
+                response, verdict = send()
+            except Interrupt as interrupt:
+                # If a renewal never fits in the invocation, only the 401 can reveal a revoked key.
+                if not isinstance(interrupt.wait, OutOfTime):
+                    raise
         if verdict.is_success or response.status in accept:
             self.has_answers = True
             self.has_written |= writes

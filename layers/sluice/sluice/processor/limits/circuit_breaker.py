@@ -27,7 +27,7 @@ class CircuitBreaker:
     failures: int = 0
     """How many failures there have been in a row."""
     failed_jobs: Annotated[tuple[str, ...], stored_as("failed")] = ()
-    """The last two different jobs among those failures."""
+    """The last five different jobs among those failures."""
     open_until: Annotated[float, stored_as("probe_at")] = 0.0
     """When the next probe may start. For a closed breaker, it is when the breaker closed."""
     succeeded_at: Annotated[float, stored_as("worked_at")] = 0.0
@@ -37,9 +37,13 @@ class CircuitBreaker:
     """True if the failed jobs made calls. A job that makes none then cannot close the breaker."""
 
 
-def after_success(breaker: CircuitBreaker, at: float, *, made_a_call: bool) -> CircuitBreaker:
+def after_success(
+    breaker: CircuitBreaker, at: float, *, made_a_call: bool, is_probe: bool
+) -> CircuitBreaker:
     if at <= breaker.succeeded_at or (breaker.failed_in_calls and not made_a_call):
         return breaker
+    if breaker.is_open and not is_probe:  # The call began before the breaker opened.
+        return evolve(breaker, succeeded_at=at)
     return evolve(closed(breaker, at), succeeded_at=at)
 
 
@@ -67,7 +71,7 @@ def after_failure(
         breaker,
         is_open=breaker.is_open or (may_open and failures == FAILURES_TO_OPEN),
         failures=failures,
-        failed_jobs=(*_other_than(job, breaker), job)[-2:],
+        failed_jobs=(*_other_than(job, breaker), job)[-FAILURES_TO_OPEN:],
         cause=cause,
         failed_in_calls=breaker.failed_in_calls or made_a_call,
     )
@@ -95,11 +99,8 @@ def cancel_probe(breaker: CircuitBreaker, now: float) -> CircuitBreaker:
     return evolve(breaker, open_until=now) if breaker.is_open else breaker
 
 
-def without_job(breaker: CircuitBreaker, job: str, now: float) -> CircuitBreaker:
-    """The job has left the queue, so the job behind it may probe at once."""
-    if job not in breaker.failed_jobs:
-        return breaker
-    return evolve(cancel_probe(breaker, now), failed_jobs=_other_than(job, breaker))
+def without_job(breaker: CircuitBreaker, job: str) -> CircuitBreaker:
+    return evolve(breaker, failed_jobs=_other_than(job, breaker))
 
 
 def only_failing_job(breaker: CircuitBreaker) -> str | None:

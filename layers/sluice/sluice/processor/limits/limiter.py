@@ -45,17 +45,13 @@ class Limiter:
         self._lead = 0.0
         """How far ahead a turn is reserved, to allow for a slow table."""
         self._job, self.history = "", History()
-        self._probe_ends_at: float | None = None
+        self.is_probe = False
         self.called_at: float | None = None
         """When the current job's latest call began."""
 
     @property
     def limits(self) -> Limits:
         return self._shared.get()
-
-    @property
-    def is_probe(self) -> bool:
-        return self._probe_ends_at is not None
 
     def decide(self, decision: Callable[[Limits, float], tuple[Limits, R]]) -> R:
         """Applies a pure function of the limits and the time, and stores the new limits."""
@@ -75,7 +71,7 @@ class Limiter:
         )
         if isinstance(answer, Wait):
             return answer
-        self._probe_ends_at = self.limits.breaker.open_until if answer.is_probe else None
+        self.is_probe = answer.is_probe
         return None
 
     def wait_turn(self) -> Wait | None:
@@ -116,24 +112,32 @@ class Limiter:
 
     def record_success(self, settings: Settings) -> None:
         made_a_call, at = self.called_at is not None, self.called_at or self._clock.time()
+        is_probe = self.is_probe
 
         def succeeded(limits: Limits) -> Limits:
-            breaker = circuit_breaker.after_success(limits.breaker, at, made_a_call=made_a_call)
+            breaker = circuit_breaker.after_success(
+                limits.breaker, at, made_a_call=made_a_call, is_probe=is_probe
+            )
             if not made_a_call:
                 return evolve(limits, breaker=breaker)
             return evolve(
                 limits,
                 breaker=breaker,
                 pause=pause.after_success(limits.pause, at),
-                rejections=rejections.after_success(settings.fingerprint),
+                rejections=rejections.after_success(settings),
             )
 
         self._shared.update_later(succeeded)
 
+    def record_failure(self, decision: Callable[[Limits, float], tuple[Limits, R]]) -> R:
+        """The decision also ends the probe, if the job was one."""
+        self.is_probe = False
+        return self.decide(decision)
+
     def finish_job(self) -> None:
         """A probe that has shown neither a success nor a failure must not delay the next one."""
-        ends_at, self._probe_ends_at, self.called_at = self._probe_ends_at, None, None
-        if ends_at is not None and self.limits.breaker.open_until == ends_at:
+        is_probe, self.is_probe, self.called_at = self.is_probe, False, None
+        if is_probe:
             self.change(
                 lambda old, now: evolve(old, breaker=circuit_breaker.cancel_probe(old.breaker, now))
             )

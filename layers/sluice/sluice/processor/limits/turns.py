@@ -14,7 +14,7 @@ from sluice.processor.rejections import Rejections
 
 BREAKER_IS_OPEN = "The circuit breaker is open"
 RECHECK_PAUSE_EVERY = 300.0  # Jobs then come back soon after `sluice resume`.
-LAPSES_AFTER = 3600.0  # A waiting job comes back within 30 minutes, so the queue must be empty.
+LAPSES_AFTER = 120.0  # SQS's count of a queue's messages can be a minute old.
 
 
 @frozen
@@ -104,11 +104,10 @@ def stopped(limits: Limits, *, is_probe: bool) -> Wait | None:
 
 
 def lapsed(limits: Limits, now: float) -> Limits:
-    """Forgets an outage or a run of throttles once no job is left to find out if it is over."""
-    idle_since = now - LAPSES_AFTER - limits.rate.interval
-    if limits.breaker.is_open and max(limits.breaker.open_until, limits.pause.until) < idle_since:
+    """For an empty queue, where no job is left to find out if an outage or a throttle is over."""
+    if limits.breaker.is_open and now > limits.breaker.open_until + LAPSES_AFTER:
         limits = evolve(limits, breaker=circuit_breaker.closed(limits.breaker, now))
-    if limits.pause.throttled_since is not None and limits.pause.until < idle_since:
+    if limits.pause.throttled_since is not None and now > limits.pause.until + LAPSES_AFTER:
         limits = evolve(limits, pause=pause.not_throttled(limits.pause))
     return limits
 

@@ -1,4 +1,4 @@
-"""How a job's earlier tries affect its next one."""
+"""What a job's history records about its waits, and how they affect its next attempt."""
 
 from attrs import evolve
 
