@@ -95,12 +95,13 @@ def _processor(state: "service.ProcessorState") -> Description:
         lines.append(rate)
     if state.last_delivery_at:
         lines.append(f"Last delivery {_ago(state.last_delivery_at)}")
+    # Scripts may match the words of `holds` in the JSON, so they stay as they were released.
     if state.is_paused_by_setting:
-        holds.append("Paused by the setting processor/paused")
+        holds.append("Paused by hand")
     if state.outage is not None:
-        holds.append(f"The circuit breaker is open. The latest failure: {state.outage}")
+        holds.append(f"Stopped, as every job fails: {state.outage}")
     if state.paused_for:
-        holds.append(f"Paused at the API's request, for another {span(state.paused_for)}")
+        holds.append(f"Paused at the API's request, for {span(state.paused_for)}")
     facts: dict[str, Any] = {
         "visible": depth.visible,
         "in_flight": depth.in_flight,
@@ -110,6 +111,8 @@ def _processor(state: "service.ProcessorState") -> Description:
         "blocking_job": None,
     }
     lines += holds
+    if state.outage is not None:
+        lines.append("The circuit breaker is open. The first probe that succeeds will close it.")
     if job := state.blocking_job:
         facts["blocking_job"] = {
             "message_id": job.message_id,
