@@ -9,12 +9,13 @@ Each message takes these steps, in the order of the methods of `Batch`:
 4. `handle` acts on the outcome. The message is deleted, dead-lettered, or left in the queue.
 
 - 200: `_attempt` returns `Done`, and the message is deleted.
-- 404: it returns a `Failure`, and the job is dead-lettered. If the URL has never worked, the 404 is
-  treated like a 503 instead.
+- 404: it returns a `Failure`, and the job is dead-lettered. Until the URL has worked once, a 404
+  also counts towards the circuit breaker, so that a wrong URL does not dead-letter a backlog.
 - 429: every job is paused. If this job is still throttled after the pause, `_attempt` returns a
   `Wait`, and the message stays in the queue without spending an attempt.
 - 503: it returns a `Failure`, and the message stays in the queue for a retry. Five such calls in a
   row open the circuit breaker, and `_admit` then makes all jobs wait, except for one probe.
+  `failures.py` has the whole rule, including its exception for a nearly empty queue.
 
 Lambda deletes every message that `run` does not return. So a message is left out only after its
 job is done, or its dead letter has been sent.

@@ -8,14 +8,14 @@ from sluice.processor.api.answers import THROTTLED, Verdict
 from sluice.processor.limits.turns import Limits
 from sluice.processor.state import History
 
-THROTTLES_BEFORE_DOUBT = 10
+THROTTLES_ALWAYS_BELIEVED = 10
 
 
 def as_failure(
     status: int, verdict: Verdict, history: History, limits: Limits, skip_after: float, now: float
 ) -> Retry | None:
     """Returns a failure if this throttle should no longer be believed. A true 429 always is."""
-    if status == THROTTLED or history.throttles < THROTTLES_BEFORE_DOUBT:
+    if status == THROTTLED or history.throttles < THROTTLES_ALWAYS_BELIEVED:
         return None
     since = limits.pause.throttled_since
     is_usually_about_the_job = 400 <= status < 500 and status != 403
