@@ -5,11 +5,11 @@ from aws_lambda_powertools import Logger
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from sluice.inspector.run import run
-from sluice.inspector.wiring import connector
-from sluice.wiring import deadline_of
+from sluice.inspector.wiring import ports_for
+from sluice.wiring import connector, deadline_of
 
 logger = Logger(service="sluice")
-ports = connector()
+ports = connector(ports_for)
 
 
 @logger.inject_lambda_context

@@ -6,12 +6,13 @@ Each part's own `wiring.py` picks the ones that it needs. Nothing is built until
 import os
 import time
 from collections.abc import Callable, Mapping
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import boto3
 from botocore.config import Config
 
+from sluice.aws.arn_lists import expand_lists
 from sluice.aws.calls import CONFIG
 from sluice.aws.dynamodb import DynamoStore
 from sluice.aws.sns import SnsTopic
@@ -22,6 +23,8 @@ from sluice.ports import SluiceError, Store
 
 if TYPE_CHECKING:
     from aws_lambda_powertools.utilities.typing import LambdaContext
+
+Ports = TypeVar("Ports")
 
 
 class Wiring:
@@ -66,6 +69,16 @@ class Wiring:
 
     def incidents(self, store: Store | None = None) -> Incidents:
         return Incidents(store or self.store, self.admins, time)
+
+
+def connector(ports_for: Callable[[Wiring], Ports], config: Config = CONFIG) -> Callable[[], Ports]:
+    """Returns a function that reuses its ports until a deploy changes one of the lists of ARNs."""
+
+    @lru_cache(maxsize=1)
+    def connect(**lists: str) -> Ports:
+        return ports_for(Wiring(config, os.environ | lists))
+
+    return lambda: connect(**expand_lists(os.environ))
 
 
 def deadline_of(context: "LambdaContext") -> float:

@@ -1,11 +1,7 @@
 """Builds the inspector's adapters. `sluice dlq` builds the same, from the function's variables."""
 
-import os
 import time
-from collections.abc import Callable
-from functools import lru_cache
 
-from sluice.aws.arn_lists import expand_lists
 from sluice.aws.calls import BULK_CONFIG
 from sluice.aws.dynamodb import DynamoIndex
 from sluice.aws.s3 import S3Bucket
@@ -26,13 +22,3 @@ def ports_for(wiring: Wiring) -> Ports:
         incidents=wiring.incidents(index),
         scope=Scope.from_variables(wiring.variable),
     )
-
-
-def connector() -> Callable[[], Ports]:
-    """Returns a function that reuses its ports until a deploy changes one of the lists of ARNs."""
-
-    @lru_cache(maxsize=1)
-    def connect(**lists: str) -> Ports:
-        return ports_for(Wiring(variables=os.environ | lists))
-
-    return lambda: connect(**expand_lists(os.environ))

@@ -1,9 +1,7 @@
 """Builds the watchdog's adapters."""
 
-import os
 import time
 
-from sluice.aws.calls import QUICK_CONFIG
 from sluice.aws.cloudwatch import QueueMetrics
 from sluice.aws.dynamodb import DynamoStore
 from sluice.aws.ssm import SsmParameters
@@ -14,9 +12,7 @@ from sluice.watchdog.run import Ports
 from sluice.wiring import Wiring
 
 
-def connect(**lists: str) -> Ports:
-    """`lists` holds the variables whose values are kept in SSM."""
-    wiring = Wiring(QUICK_CONFIG, os.environ | lists)
+def ports_for(wiring: Wiring) -> Ports:
     queues, variable = Queues(wiring.client("sqs")), wiring.variable
     processor = Processor(
         variable("JOB_QUEUE_ARN"),
