@@ -7,8 +7,9 @@ from typing import Any
 from attrs import Factory, frozen
 
 from sluice.aws.calls import CONFIG
+from sluice.aws.dynamodb import DynamoIndex
 from sluice.aws.targets import Queues
-from sluice.inspector.state import Group
+from sluice.inspector import status as inspector
 from sluice.invalidator import status as invalidator
 from sluice.invalidator.state import Invalidation
 from sluice.ports import Depth, SluiceError, is_fifo
@@ -17,7 +18,6 @@ from sluice.processor.settings import Settings as ProcessorSettings
 from sluice.scaler import status as scaler
 from sluice.settings import BadSetting, load, split_list
 from sluice.watchdog import status as watchdog
-from sluice_cli.services.dead_letters.service import DeadLetterService
 from sluice_cli.services.settings import SETTINGS_CLASSES, parameters_of
 from sluice_cli.services.stack import Stack
 
@@ -50,13 +50,7 @@ class ProcessorState:
         return 60 * self.depth.total / self.calls_a_minute if self.calls_a_minute else None
 
 
-@frozen
-class InspectorState:
-    groups: list[Group]
-
-    @property
-    def letters(self) -> int:
-        return sum(group.count for group in self.groups)
+InspectorState = inspector.Status
 
 
 @frozen
@@ -140,7 +134,8 @@ def _processor(
 
 
 def _inspector(stack: Stack, env: Mapping[str, str], _: object) -> InspectorState:
-    return InspectorState(DeadLetterService.of(stack).groups())
+    client = stack.session.client("dynamodb", config=CONFIG)
+    return inspector.read(DynamoIndex(client, env["TABLE_NAME"]))
 
 
 def _watchdog(stack: Stack, env: Mapping[str, str], settings: object) -> WatchdogState:
