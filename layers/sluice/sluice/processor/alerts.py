@@ -40,11 +40,11 @@ class Alerts:
             limiter.change(lambda old, _: evolve(old, may_have_incident=False))
 
     def note_failure(self, failure: Failure, limits: Limits) -> None:
-        shown = masked_text(failure.reason, MAX_EXCERPT)
         if failure.code == DENIED:
             self._warnings["inbox"] = Notice(
                 "S3 does not let the processor read an upload",
-                f"{shown}\n\nThe job is retried, and dead-lettered after `max_attempts`. Check the "
+                f"{_shown(failure.reason)}\n\n"
+                "The job is retried, and dead-lettered after `max_attempts`. Check the "
                 "bucket's policy, and that its KMS key, if it has one, is in KmsKeyArns. Then "
                 "retry any letters with `sluice dlq retry`.",
                 "warning",
@@ -52,7 +52,8 @@ class Alerts:
         elif limits.rejections.in_a_row >= REJECTIONS_TO_WARN:
             self._warnings["rejections"] = Notice(
                 f"The API has rejected {REJECTIONS_TO_WARN} jobs in a row",
-                f"The latest answer: {shown}\n\nEach rejected job becomes a dead letter, and "
+                f"The latest answer: {_shown(failure.reason)}\n\n"
+                "Each rejected job becomes a dead letter, and "
                 "deliveries go on. If this answer should stop deliveries, add its status to "
                 f"`outage_statuses` under {self._prefix}. To stop them now, set `paused` to true.",
                 "warning",
@@ -85,7 +86,7 @@ class Alerts:
         if not circuit_breaker.is_outage(breaker):
             return None
         text = (
-            f"The latest failure: {masked_text(breaker.cause, MAX_EXCERPT)}\n\n"
+            f"The latest failure: {_shown(breaker.cause)}\n\n"
             "The circuit breaker is open. Jobs stay queued, and spend no attempts. Sluice sends "
             "one job at a time as a probe, and the rest follow once a probe succeeds. If "
             f"the API is up, check `url` and `auth` under {self._prefix}."
@@ -102,9 +103,7 @@ class Alerts:
         if not pause.is_long(current, now):
             return None
         until = datetime.fromtimestamp(current.until, UTC)
-        answer = (
-            current.cause and f"The latest answer: {masked_text(current.cause, MAX_EXCERPT)}\n\n"
-        )
+        answer = current.cause and f"The latest answer: {_shown(current.cause)}\n\n"
         return Notice(
             "The API is throttling every call",
             f"{answer}"
@@ -113,3 +112,7 @@ class Alerts:
             f"{self._prefix}. If the quota has been raised, `sluice resume` ends the pause.",
             "warning",
         )
+
+
+def _shown(cause: str) -> str:
+    return masked_text(cause, MAX_EXCERPT)

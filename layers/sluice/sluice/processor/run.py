@@ -240,8 +240,9 @@ class Batch:
         self._has_checked_settings = True
         try:
             if is_first:
-                load_or_notify(Settings, ports.parameters, ports.incidents)
-            settings = load(Settings, ports.parameters)
+                settings = load_or_notify(Settings, ports.parameters, ports.incidents)
+            else:
+                settings = load(Settings, ports.parameters)
         except BadSetting:
             return Wait("A setting is bad or missing", RECHECK_IN)
         return Wait("Paused", RECHECK_IN) if settings.paused else settings

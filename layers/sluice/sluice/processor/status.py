@@ -27,7 +27,7 @@ class Status:
     paused_for: float
     """The seconds that are left of a pause that the API asked for."""
     last_delivery_at: float | None
-    blocking_job: BlockingJob | None = None
+    blocking_job: BlockingJob | None
 
 
 def read(store: Store, now: float) -> Status:
@@ -35,7 +35,7 @@ def read(store: Store, now: float) -> Status:
     breaker = limits.breaker
     return Status(
         masked_text(breaker.cause, MAX_EXCERPT) if breaker.is_open else None,
-        max(limits.pause.until - now, 0.0),
+        pause.seconds_left(limits.pause, now),
         breaker.succeeded_at or None,
         _blocking_job(limits, now),
     )

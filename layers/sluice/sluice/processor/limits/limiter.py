@@ -112,7 +112,7 @@ class Limiter:
 
     def record_success(self, settings: Settings) -> None:
         made_a_call, at = self.called_at is not None, self.called_at or self._clock.time()
-        is_probe = self.is_probe
+        is_probe, no_rejections = self.is_probe, rejections.after_success(settings)
 
         def succeeded(limits: Limits) -> Limits:
             breaker = circuit_breaker.after_success(
@@ -124,7 +124,7 @@ class Limiter:
                 limits,
                 breaker=breaker,
                 pause=pause.after_success(limits.pause, at),
-                rejections=rejections.after_success(settings),
+                rejections=no_rejections,
             )
 
         self._shared.update_later(succeeded)

@@ -90,6 +90,10 @@ def resume(pause: Pause, now: float) -> Pause:
     return evolve(not_throttled(pause), until=0.0, resumed_at=now)
 
 
+def seconds_left(pause: Pause, now: float) -> float:
+    return max(pause.until - now, 0.0)
+
+
 def is_long(pause: Pause, now: float) -> bool:
     """Whether throttling has lasted, or will last, long enough to notify the admins."""
     return max(now, pause.until) - (pause.throttled_since or now) >= NOTIFY_AFTER
