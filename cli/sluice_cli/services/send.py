@@ -111,7 +111,7 @@ def copy_input(source: IO[bytes], copy: IO[bytes]) -> None:
 def _rows(copy: IO[bytes], from_line: int) -> Iterator[rows.Row]:
     copy.seek(0)
     chunks = iter(partial(copy.read, CHUNK), b"")
-    found = rows.read_rows(chunks, "input.jsonl", encoding="utf-8", delimiter=None)
+    found = rows.read_rows(chunks, "input.jsonl", rows.Layout())
     return (row for row in found if row.number >= from_line)
 
 

@@ -56,9 +56,7 @@ def read(path: Path) -> Iterator[ExportedLetter]:
     with path.open("rb") as file:
         chunks = iter(partial(file.read, CHUNK), b"")
         try:
-            for row in rows.read_rows(
-                chunks, "edits.jsonl", encoding="utf-8", delimiter=None, max_line=MAX_LINE
-            ):
+            for row in rows.read_rows(chunks, "edits.jsonl", rows.Layout(), max_line=MAX_LINE):
                 try:
                     yield _read_line(row)
                 except ValueError as error:

@@ -23,7 +23,6 @@ from sluice.processor.api.requests import Prepared
 from sluice.processor.batches import batch, bundles, packing, progress
 from sluice.processor.batches.packing import Candidate
 from sluice.processor.files import content, rows
-from sluice.processor.files.splitter import ENCODING_ADVICE
 from sluice.processor.payload import RowOrigin, Task, keyed
 from sluice.sqs_limits import fits
 from sluice_cli.services.preview.repeats import Dropped, Repeats
@@ -91,12 +90,11 @@ class Preview:
         """What `outcomes` has yielded so far."""
         try:
             if self._settings.payload == "rows":
-                self._check_rows()
+                self._last_row = max((row.number for row in self._rows()), default=0)
             else:
                 self._whole = self._prepare_whole()
         except (rows.BadFile, Failure) as error:
-            advice = ENCODING_ADVICE if isinstance(error, rows.WrongEncoding) else ""
-            raise SluiceError(f"{upload.key} would be refused. {error}{advice}") from None
+            raise SluiceError(f"{upload.key} would be refused. {error}") from None
 
     def outcomes(self, on_progress: OnProgress = ignore) -> Iterator[Outcome]:
         """Yields the calls in order. The rows that are not sent are in order too."""
@@ -133,18 +131,9 @@ class Preview:
             content.with_bytes(job, found), reference.data, self._settings
         )
 
-    def _check_rows(self) -> None:
-        if self._content.facts.size > rows.MAX_FILE_BYTES:
-            raise rows.BadFile(f"It is larger than {rows.MAX_FILE_BYTES >> 20} MiB.")
-        rows.check(self._rows())
-
     def _rows(self) -> Iterator[rows.Row]:
-        settings, name = self._settings, self._setup.upload.key
-        for row in rows.read_rows(
-            self._content, name, encoding=settings.encoding, delimiter=settings.delimiter
-        ):
-            self._last_row = max(self._last_row, row.number)
-            yield row
+        found, layout = self._content, rows.Layout.of(self._settings)
+        return rows.read_upload(found, found.facts.size, found.upload.key, layout)
 
     def _step(self, step: list[rows.Row], repeats: Repeats) -> Iterator[Outcome]:
         upload, lines = self._setup.upload, []

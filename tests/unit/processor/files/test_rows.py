@@ -16,9 +16,9 @@ def read(content, name="a.csv", encoding="utf-8", delimiter=None, chunk=3):
 
     def found():
         chunks = (data[start : start + chunk] for start in range(0, len(data), chunk))
-        return rows.read_rows(chunks, name, encoding=encoding, delimiter=delimiter)
+        return rows.read_rows(chunks, name, rows.Layout(encoding, delimiter))
 
-    rows.check(found())
+    list(rows.checked(found()))
     return [row.problem or json.loads(row.text) for row in found()]
 
 

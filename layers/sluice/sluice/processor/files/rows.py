@@ -9,7 +9,7 @@ import json
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 from typing import Any
@@ -17,7 +17,7 @@ from typing import Any
 from attrs import frozen
 
 from sluice.processor.payload import parse
-from sluice.processor.settings import DELIMITERS
+from sluice.processor.settings import DELIMITERS, Settings
 
 MAX_FILE_BYTES = 256 * 1024 * 1024
 MAX_ROWS = 1_000_000
@@ -44,20 +44,37 @@ class WrongEncoding(BadFile):
 class Row:
     number: int
     """The header and blank rows are counted too, as a spreadsheet counts them."""
-    text: str
-    """The row as JSON. If the row has a problem, this is its text in the file."""
+    raw: str = ""
+    """A JSON record's text. If the row has a problem, this is its text in the file."""
     problem: str = ""
+    columns: tuple[str, ...] = ()
+    """The names of a table's columns. A JSON record has none."""
+    cells: Sequence[str] = ()
+    """One for each column. A row with a problem may have more, or fewer."""
+
+    @property
+    def text(self) -> str:
+        """The row as JSON, unless it has a problem. Long column names make this slow."""
+        fields = zip(self.columns, self.cells, strict=True)
+        return self.raw or json.dumps(dict(fields), ensure_ascii=False)
+
+
+@frozen
+class Layout:
+    """The settings that say how a file is read."""
+
+    encoding: str = "utf-8"
+    delimiter: str | None = None
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Layout":
+        return cls(settings.encoding, settings.delimiter)
 
 
 def read_rows(
-    chunks: Iterable[bytes],
-    name: str,
-    *,
-    encoding: str,
-    delimiter: str | None,
-    max_line: int = MAX_LINE,
+    chunks: Iterable[bytes], name: str, layout: Layout, *, max_line: int = MAX_LINE
 ) -> Iterator[Row]:
-    lines = _lines(chunks, encoding, max_line)
+    lines, delimiter = _lines(chunks, layout.encoding, max_line), layout.delimiter
     blank = 0
     for first in lines:
         if first.strip():
@@ -73,14 +90,24 @@ def read_rows(
     return _table_rows(lines, blank + 1, delimiter)
 
 
-def check(rows: Iterable[Row]) -> None:
-    """Read to the end, so that a file is refused before any of it is sent."""
+def read_upload(chunks: Iterable[bytes], size: int, name: str, layout: Layout) -> Iterator[Row]:
+    """It may raise BadFile as late as the last row, so no row may be sent before that."""
+    if size > MAX_FILE_BYTES:
+        raise BadFile(f"It is larger than {MAX_FILE_BYTES >> 20} MiB.")
+    try:
+        yield from checked(read_rows(chunks, name, layout))
+    except WrongEncoding as error:
+        raise BadFile(f"{error} Save it as CSV UTF-8, or change the setting `encoding`.") from None
+
+
+def checked(rows: Iterable[Row]) -> Iterator[Row]:
     count, bad, first_bad = 0, 0, None
     for count, row in enumerate(rows, 1):
         if count > MAX_ROWS:
             raise BadFile(f"It has more than {MAX_ROWS:,} rows.")
         if row.problem:
             bad, first_bad = bad + 1, first_bad or row
+        yield row
     if first_bad and bad > count - bad:
         raise BadFile(f"Most rows cannot be read. Row {first_bad.number}: {first_bad.problem}")
 
@@ -148,7 +175,7 @@ def _table_rows(lines: Iterator[str], start: int, delimiter: str | None) -> Iter
     is_spaced = f"{delimiter} " in sample[0]
     for number, raw, cells in _records(chain(sample, lines), start, delimiter, is_spaced):
         if cells is None and names:
-            yield Row(number, raw, "It has a stray quote.")
+            yield Row(number, raw, "It has a stray quote.", tuple(filter(None, names)), [raw])
         elif cells is None:
             raise BadFile(f"The header, in row {number}, has a stray quote.")
         elif not any(cell.strip() for cell in cells):
@@ -197,17 +224,19 @@ def _header(number: int, cells: list[str]) -> list[str]:
 
 
 def _row(number: int, raw: str, cells: list[str], names: list[str]) -> Row:
+    columns = tuple(filter(None, names))
     if not any(names[len(cells) :]):  # Columns at the end that have no name may be left off.
         cells = cells + [""] * (len(names) - len(cells))
     if len(cells) != len(names):
         problem = f"It has {len(cells)} cells, and the header has {len(names)}."
-        return Row(number, raw, f"{problem} The first row must name the columns.")
+        return Row(number, raw, f"{problem} The first row must name the columns.", columns, cells)
     for column, (name, cell) in enumerate(zip(names, cells, strict=True), 1):
         if cell.strip() and not name:
             problem = f"Column {column} has a value and no name."
-            return Row(number, raw, f"{problem} The first row must name the columns.")
-    fields = {name: cell for name, cell in zip(names, cells, strict=True) if name}
-    return Row(number, json.dumps(fields, ensure_ascii=False))
+            return Row(
+                number, raw, f"{problem} The first row must name the columns.", columns, cells
+            )
+    return Row(number, "", "", columns, [c for name, c in zip(names, cells, strict=True) if name])
 
 
 def _find_delimiter(sample: list[str]) -> str:

@@ -20,7 +20,6 @@ from sluice.processor.state import FileProgress, JobState
 from sluice.sqs_limits import fits
 
 TIME_TO_FINISH = 30.0
-ENCODING_ADVICE = " Save it as CSV UTF-8, or change the setting `encoding`."
 
 
 @frozen
@@ -38,9 +37,7 @@ class Splitter:
         try:
             progress = self._state.load(FileProgress, key)
             if progress.last_row is None:
-                if content.facts.size > rows.MAX_FILE_BYTES:
-                    raise rows.BadFile(f"It is larger than {rows.MAX_FILE_BYTES >> 20} MiB.")
-                rows.check(self._rows(content, settings))
+                sum(1 for _ in self._rows(content, settings))
                 self._state.save(key, progress := FileProgress(0, settings.batch_size))
             done, size = progress.last_row or 0, progress.bundle_size
             left = (row for row in self._rows(content, settings) if row.number > done)
@@ -50,14 +47,13 @@ class Splitter:
         except TimeoutError:
             return Wait("The rest of the file needs another invocation")
         except rows.BadFile as error:
-            advice = ENCODING_ADVICE if isinstance(error, rows.WrongEncoding) else ""
-            return GiveUp(f"{error}{advice} ({content.upload})", code="bad-file")
+            return GiveUp(f"{error} ({content.upload})", code="bad-file")
         return None
 
     def _rows(self, content: Content, settings: Settings) -> Iterator[rows.Row]:
         """Raises TimeoutError near the end of the invocation."""
-        found = rows.read_rows(
-            content, content.upload.key, encoding=settings.encoding, delimiter=settings.delimiter
+        found = rows.read_upload(
+            content, content.facts.size, content.upload.key, rows.Layout.of(settings)
         )
         for row in found:
             if self._clock.time() > self._deadline - TIME_TO_FINISH:
