@@ -345,6 +345,10 @@ Resources:
           - {id: CKV_AWS_18, comment: Access logs need another bucket. CloudTrail can record access.}
           - {id: CKV_AWS_21, comment: A letter that is deleted must not linger as a version.}
     Properties:
+      LifecycleConfiguration: # These last as long as an upload's report. Dead letters never expire.
+        Rules:
+          - {Id: uploads, Status: Enabled, Prefix: uploads/, ExpirationInDays: 120}
+          - {Id: answers, Status: Enabled, Prefix: answers/, ExpirationInDays: 120}
       BucketEncryption:
         ServerSideEncryptionConfiguration: [ServerSideEncryptionByDefault: {SSEAlgorithm: AES256}]
       PublicAccessBlockConfiguration:
@@ -1103,6 +1107,7 @@ Resources:
           JOB_QUEUE_URL: !Ref JobQueue
           DEAD_LETTER_QUEUE_URL: !Ref DeadLetterQueue
           TABLE_NAME: !Ref ProcessorTable
+          UPLOAD_TABLE_NAME: !Ref UploadTable
           INBOX_PREFIX: !Ref InboxPrefix
           INBOX_SUFFIX: !Ref InboxSuffix
           CONCURRENCY: !Ref ProcessorConcurrency
@@ -1252,6 +1257,24 @@ Resources:
       TimeToLiveSpecification: {AttributeName: expires_at, Enabled: true}
       Tags: [{Key: "sluice:part", Value: processor}]
 
+  UploadTable:
+    Type: AWS::DynamoDB::Table
+    Condition: Processes
+    DeletionPolicy: RetainExceptOnCreate # It alone knows which rows of a file are still to be sent.
+    UpdateReplacePolicy: Retain
+    Metadata:
+      checkov:
+        skip:
+          - {id: CKV_AWS_28, comment: Restoring an old copy would send rows again.}
+          - {id: CKV_AWS_119, comment: DynamoDB encrypts it with its own key. A customer key has a monthly fee.}
+    Properties:
+      BillingMode: PAY_PER_REQUEST
+      AttributeDefinitions: [{AttributeName: pk, AttributeType: S}, {AttributeName: sk, AttributeType: S}]
+      KeySchema: [{AttributeName: pk, KeyType: HASH}, {AttributeName: sk, KeyType: RANGE}]
+      SSESpecification: {SSEEnabled: false}
+      TimeToLiveSpecification: {AttributeName: expires_at, Enabled: true}
+      Tags: [{Key: "sluice:part", Value: processor}]
+
   ProcessorLogs:
     Type: AWS::Logs::LogGroup
     Condition: Processes
@@ -1302,7 +1325,12 @@ Resources:
                 Resource: !GetAtt DeadLetterQueue.Arn
               - Effect: Allow
                 Action: s3:PutObject
-                Resource: !Sub ${ArchiveBucket.Arn}/overflow/processor/*
+                Resource:
+                  - !Sub ${ArchiveBucket.Arn}/answers/*
+                  - !Sub ${ArchiveBucket.Arn}/overflow/processor/*
+              - Effect: Allow
+                Action: [s3:GetObject, s3:PutObject]
+                Resource: !Sub ${ArchiveBucket.Arn}/uploads/*
               - Effect: Allow
                 Action: sns:Publish
                 Resource: !Ref AdminTopic
@@ -1315,6 +1343,14 @@ Resources:
                   - dynamodb:PutItem
                   - dynamodb:UpdateItem
                 Resource: !GetAtt ProcessorTable.Arn
+              - Effect: Allow
+                Action:
+                  - dynamodb:BatchGetItem
+                  - dynamodb:DeleteItem
+                  - dynamodb:GetItem
+                  - dynamodb:PutItem
+                  - dynamodb:Query
+                Resource: !GetAtt UploadTable.Arn
               - Effect: Allow
                 Action: [s3:GetObject, s3:GetObjectVersion]
                 Resource: !Sub

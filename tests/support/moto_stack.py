@@ -50,6 +50,7 @@ def variables(part):
         "SITE_FUNCTION_ARN": "",
         "DISTRIBUTION_IDS": "E1,E2",
         "JOB_QUEUE_URL": url("jobs"),
+        "UPLOAD_TABLE_NAME": "uploads",
         "INBOX_PREFIX": "",
         "INBOX_SUFFIX": "",
         "CONCURRENCY": "1",
@@ -220,8 +221,8 @@ class MotoStack:
         for bucket in (ARCHIVE, BUCKET):
             self._s3.create_bucket(Bucket=bucket)
         self._s3.put_bucket_versioning(Bucket=BUCKET, VersioningConfiguration={"Status": "Enabled"})
-        for part in PARTS:
-            keys = {"pk": "HASH"} | ({"sk": "RANGE"} if part == "inspector" else {})
+        for part in [*PARTS, "uploads"]:
+            keys = {"pk": "HASH"} | ({"sk": "RANGE"} if part in ("inspector", "uploads") else {})
             self._dynamodb.create_table(
                 TableName=part,
                 BillingMode="PAY_PER_REQUEST",

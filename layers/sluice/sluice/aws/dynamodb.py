@@ -34,19 +34,7 @@ class DynamoStore:
         return _as_item(reply.get("Item"))
 
     def swap(self, key: str, text: str, expected: str | None) -> str:
-        version = uuid.uuid4().hex
-        with calling(f"write {key} to {self.table}"):
-            try:
-                self.client.put_item(
-                    TableName=self.table,
-                    Item=self._item(key, Write(text), version),
-                    **_unless_changed(expected, version),
-                    ReturnValuesOnConditionCheckFailure="ALL_OLD",
-                )
-            except self.client.exceptions.ConditionalCheckFailedException as error:
-                found = _as_item(error.response.get("Item"))
-                raise Conflict(f"Another run has changed {key}", found) from error
-        return version
+        return self._put(key, Write(text), expected)
 
     def load_many(self, keys: Sequence[str]) -> dict[str, str]:
         def read(batch: Sequence[str]) -> list[Any]:
@@ -70,6 +58,23 @@ class DynamoStore:
             list(self._retry_unprocessed(self.client.batch_write_item, request, "UnprocessedItems"))
 
         in_batches(write, list(texts), WRITE_BATCH)
+
+    def _put(self, key: str, write: Write, expected: str | None) -> str:
+        version = uuid.uuid4().hex
+        with calling(f"write {key} to {self.table}"):
+            try:
+                self.client.put_item(
+                    TableName=self.table,
+                    Item=self._item(key, write, version),
+                    **_unless_changed(expected, version),
+                    ReturnValuesOnConditionCheckFailure="ALL_OLD",
+                )
+            except self.client.exceptions.ConditionalCheckFailedException as error:
+                found = _as_item(error.response.get("Item"))
+                raise Conflict(f"Another run has changed {key}", found) from error
+            except self.client.exceptions.TransactionConflictException as error:
+                raise Conflict(f"Another run is changing {key}") from error
+        return version
 
     def _key(self, key: str) -> dict[str, Any]:
         return {"pk": {"S": key}}
@@ -111,6 +116,8 @@ class DynamoIndex(DynamoStore):
                 yield from ((_name(item), item["text"]["S"]) for item in page["Items"])
 
     def commit(self, guard: str, expected: str | None, writes: Mapping[str, Write | None]) -> str:
+        if len(writes) == 1 and (only := writes[guard]):  # A transaction costs twice as much.
+            return self._put(guard, only, expected)
         version = uuid.uuid4().hex
 
         def action(key: str, write: Write | None) -> Any:

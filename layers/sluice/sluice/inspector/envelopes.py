@@ -16,10 +16,10 @@ from sluice import arns
 from sluice.inspector.nesting import shallow_json, without_deep_values
 from sluice.letters import Label, label_of
 from sluice.ports import Attribute, Message
+from sluice.signatures import BEFORE_STATUS
 
 MAX_CAUSE = 2000
 
-BEFORE_STATUS = r"(?:status(?:_?code)?|http(?:error|/1\.1)?|\bcode|\berror)[\s:=('\"]{1,4}"
 _ARN = re.compile(r"arn:[\w:/.$-]{1,300}", re.ASCII)
 _TRANSIENT = re.compile(
     r"throttl|too ?many ?requests|rate ?(limit|exceeded)|slow ?down|throughput ?exceeded"

@@ -1,46 +1,29 @@
 """Decides which letters are the same failure, and keeps a group's counts.
 
 Two letters are the same failure if they have the same source and the same cause, once the parts of
-the cause that vary are replaced by a placeholder. A group's id depends on that replacement, so any
-change to the patterns here would split the groups that are already stored.
+the cause that vary are replaced by a placeholder.
 """
 
 import hashlib
 import json
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 
 from attrs import evolve
 
-from sluice.inspector.envelopes import BEFORE_STATUS, Envelope
+from sluice.inspector.envelopes import Envelope
 from sluice.inspector.nesting import shallow_json
 from sluice.inspector.state import MIXED, Group, Signature
 from sluice.masking import masked_body, masked_text
 from sluice.ports import Message
+from sluice.signatures import COMPARED_LENGTH, pattern_of
 
 CAUSE_LENGTH, SAMPLE_LENGTH = 300, 200
-COMPARED_LENGTH = 300
 MAX_FIELDS = 30
-
-# A word with a digit in it is taken for an id, a number or a time, unless it is an HTTP status.
-# An unbounded run is tried only at the start of a word, which keeps the time linear.
-_UUID = r"(?i:\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b)"
-_VARYING = re.compile(
-    r"(?P<leading_status>^[1-5]\d\d (?=[A-Z]))"
-    rf"|(?:(?P<status>(?i:{BEFORE_STATUS}[1-5]\d\d\b))|{_UUID})(?P<email>\S{{1,300}}@\S+)?"
-    r"|\b\w++://\S+|(?<!\S)\S+@\S+|(?<![\w./-])[\w./-]*\d[\w./-]*|\b[a-f]{6,}+\b"
-    r"|\b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun|Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec|[AP]M)\b"
-)
-# A quoted word is taken for a value, unless the word before it shows that it is a name in the code.
-_QUOTED = re.compile(
-    r"(?P<kept>(?:attribute|field|key|column|property|argument|named|type|reading|:) ?)?"
-    r"(?<![\w{])(['\"])[\w-]{1,80}\2(?![\w:])"
-)
 
 
 def signature_of(message: Message, envelope: Envelope, queue: str) -> Signature:
-    pattern = _pattern(envelope.cause) or _body_structure(envelope.payload or message.body)
+    pattern = pattern_of(envelope.cause) or _body_structure(envelope.payload or message.body)
     return Signature(
         queue,
         envelope.type,
@@ -93,16 +76,6 @@ def largest_first(groups: Iterable[Group]) -> list[Group]:
     return sorted(groups, key=lambda group: (-group.count, group.id))
 
 
-def _pattern(cause: str) -> str:
-    text = _QUOTED.sub(lambda found: found[0] if found["kept"] else "\0", " ".join(cause.split()))
-    return re.sub(r"\0(?:\W*\0)+", "\0", _VARYING.sub(_placeholder, text))[:COMPARED_LENGTH]
-
-
-def _placeholder(found: re.Match[str]) -> str:
-    status = found["leading_status"] or found["status"] or ""
-    return status if status and not found["email"] else f"{status}\0"
-
-
 def _body_structure(body: str) -> str:
     """Stands in for a missing cause: the top-level field names, and the type of an event."""
     document = shallow_json(body)
@@ -110,7 +83,7 @@ def _body_structure(body: str) -> str:
         document = shallow_json(str(document.get("Message")))
     if not isinstance(document, dict):
         return "list" if isinstance(document, list) else "text"
-    names = sorted({_pattern(name[:COMPARED_LENGTH]) for name in list(document)[:1000]})[
+    names = sorted({pattern_of(name[:COMPARED_LENGTH]) for name in list(document)[:1000]})[
         :MAX_FIELDS
     ]
     return json.dumps([names, str(document.get("detail-type"))[:COMPARED_LENGTH]])

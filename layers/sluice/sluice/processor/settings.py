@@ -28,6 +28,35 @@ ANSWER = ("status", "headers", "body")
 BATCH = ("items",)
 
 
+@frozen
+class MaxFailed:
+    amount: float
+    is_percentage: bool
+
+    def is_reached(self, failed: int, rows: int) -> bool:
+        limit = self.amount * rows / 100 if self.is_percentage else self.amount
+        return failed >= max(round(limit, 6), 1)
+
+    def __str__(self) -> str:
+        return f"{self.amount:.7g}{'%' * self.is_percentage}"
+
+
+def _max_failed(text: str) -> MaxFailed | None:
+    if text.lower() in ("", "none"):
+        return None
+    if share := re.fullmatch(r"(\d*[.,]?\d+) ?(?:%|percent)", text.lower()):
+        limit = MaxFailed(float(share[1].replace(",", ".")), is_percentage=True)
+    elif count := re.fullmatch(r"(\d+|[1-9]\d{0,2}(?:[,_ ]\d{3})+)(?: rows?)?", text.lower()):
+        limit = MaxFailed(int(re.sub(r"\D", "", count[1])), is_percentage=False)
+    else:
+        raise ValueError(text)
+    if not limit.amount:
+        raise Invalid("To pause at the first failure, write 1. For no limit, write none.")
+    if limit.is_percentage and limit.amount > 100:
+        raise ValueError(text)
+    return limit
+
+
 def _statuses(text: str) -> frozenset[int]:
     statuses: set[int] = set()
     for entry in re.findall(r"[^\s,;]+", "" if text.lower() == "none" else text.lower()):
@@ -96,6 +125,7 @@ METHOD = Reader(
     lambda text: one_of("post", "put", "patch", "delete", "get").read(text).upper(),
     "one of: POST, PUT, PATCH, DELETE, GET",
 )
+MAX_FAILED = Reader(_max_failed, "a number of rows such as 100, a share such as 5%, or none")
 ENCODING = Reader(_encoding, "an encoding, such as utf-8, windows-1252 or utf-16")
 
 
@@ -197,6 +227,9 @@ class Settings:
     cost: Expression | None = expression("How much of `cost_rate` a record uses")
     cost_rate: Rate = setting(
         COST_RATE, "", description="The most that calls may cost, such as 90000/min"
+    )
+    max_failed: MaxFailed | None = setting(
+        MAX_FAILED, "", description="The count or share of failed rows that pauses an upload"
     )
     paused: bool = setting(SWITCH, "false", description="Stops deliveries. Jobs stay queued.")
 

@@ -1,0 +1,87 @@
+"""Sluice's own copy of a file's rows, at `uploads/ID/PART.json` in the archive bucket.
+
+A part holds up to a thousand rows in the file's order. It names the columns once, so long column
+names do not make the copy larger than the file.
+"""
+
+import json
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from attrs import frozen
+
+from sluice import records
+from sluice.ports import Archive, SluiceError
+from sluice.processor.files.rows import Row
+from sluice.processor.uploads.state import UploadReport
+
+PREFIX = "uploads/"
+PART_ROWS = 1000
+PART_CHARACTERS = 2_000_000
+
+
+@records.stored("upload-part")
+@frozen
+class Part:
+    first: int
+    """The index of its first row."""
+    columns: tuple[str, ...]
+    packed: str
+    """Its rows as JSON. Converting each cell through `records` would take several times as long."""
+
+    def rows(self) -> list[Row]:
+        found: list[Any] = json.loads(self.packed)
+        return [Row(n, raw, problem, self.columns, cells) for n, raw, problem, cells in found]
+
+
+def in_parts(rows: Iterable[Row]) -> Iterator[list[Row]]:
+    part: list[Row] = []
+    size = 0
+    for row in rows:
+        part.append(row)
+        size += len(row.raw) + len(row.cells) + sum(map(len, row.cells))
+        if len(part) == PART_ROWS or size >= PART_CHARACTERS:
+            yield part
+            part, size = [], 0
+    if part:
+        yield part
+
+
+class Copies:
+    def __init__(self, bucket: Archive) -> None:
+        self._bucket = bucket
+        self._latest: tuple[str, int, list[Row]] = ("", 0, [])
+        """The upload, first index and rows of the part that `rows` read last."""
+
+    def save(self, id_: str, number: int, first: int, rows: list[Row]) -> None:
+        fields = [(row.number, row.raw, row.problem, row.cells) for row in rows]
+        part = Part(first, rows[0].columns, json.dumps(fields, separators=(",", ":")))
+        self._bucket.put_many({_key(id_, number): records.dumps(part)})
+
+    def part(self, report: UploadReport, number: int) -> Part:
+        """Several threads may call this."""
+        if (text := self._bucket.get(key := _key(report.id, number))) is None:
+            raise SluiceError(f"The copy of {report.upload} lacks s3://{self._bucket.name}/{key}.")
+        return records.loads(text, Part)
+
+    def rows(self, report: UploadReport, indexes: Iterable[int]) -> Iterator[tuple[int, Row]]:
+        for index in indexes:
+            id_, first, rows = self._latest
+            if id_ != report.id or not first <= index < first + len(rows):
+                self._latest = _, first, rows = report.id, *self._find(report, index)
+            yield index, rows[index - first]
+
+    def _find(self, report: UploadReport, index: int) -> tuple[int, list[Row]]:
+        """Unless large rows have made some parts short, the first guess is right."""
+        assert report.copy
+        part = self.part(report, guess := index // PART_ROWS)
+        if index >= part.first + len(rows := part.rows()):
+            numbers = range(report.copy.parts)
+            after = bisect_right(numbers, index, guess, key=lambda n: self.part(report, n).first)
+            rows = (part := self.part(report, after - 1)).rows()
+        return part.first, rows
+
+
+def _key(id_: str, number: int) -> str:
+    return f"{PREFIX}{id_}/{number:05}.json"

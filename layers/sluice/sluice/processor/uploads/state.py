@@ -1,0 +1,263 @@
+"""The keys and record types of the upload table.
+
+    file#KEY|ID         an upload's report, where KEY is a digest of the object's key
+    rows#ID|INDEX       the result of a row, unless it was simply delivered
+    arrivals|TIME.ID    an entry for each report, with the newest first
+    open|ORDER.ID       an entry for each file of rows that has not ended, with the oldest first
+
+A row's index counts the file's records from 0. Its number, which people see, counts blank rows and
+the header too. A report is written together with its results and entries, so they always agree.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import islice
+from typing import Literal
+
+from attrs import Factory, frozen
+
+from sluice import records
+from sluice.jobs.keys import digest
+from sluice.ports import MAX_WRITES, Index, Upload, Write
+from sluice.processor.uploads.row_sets import RowSet
+
+# Both count from the upload's arrival. template.yaml keeps its copy and its answers as long.
+MUST_END_WITHIN = 90 * 86400
+KEEP_FOR = 120 * 86400
+MAX_RESULTS_IN_A_WRITE = MAX_WRITES - 3  # The others are the report and its two entries.
+PAGE = 100
+
+State = Literal["sending", "paused", "finished", "cancelled", "refused"]
+
+
+@records.stored("row-result")
+@frozen
+class Result:
+    outcome: Literal["delivered", "repeated", "failed"]
+    """A row is repeated if another record had already been delivered under its key."""
+    code: str = ""
+    cause: str = ""
+    """As in the row's letter, so it holds no credentials, but may hold personal data."""
+
+
+DELIVERED, REPEATED = Result("delivered"), Result("repeated")
+
+
+@frozen
+class CauseCount:
+    example: str
+    """The cause of one of the rows, masked."""
+    rows: int
+
+
+@frozen
+class Copy:
+    """How much of a file has been copied. `copies.py` describes the parts."""
+
+    layout: str = ""
+    """A digest of the settings with which it is read. If they change, the copy starts again."""
+    rows: int = 0
+    parts: int = 0
+    tries: int = 0
+    """The invocations in a row that have come back to the file, and have copied no more of it."""
+
+
+@frozen
+class Handoff:
+    """Rows that were marked as queued just before they were sent to the queue."""
+
+    start: int
+    stop: int
+    message_id: str
+    """A message of that invocation. If it comes back, the rows may never have been sent."""
+
+
+@frozen
+class Feed:
+    """Which rows are in the job queue."""
+
+    bundle_size: int = 0
+    """It is 0 if each row is a job of its own. It is fixed, so a row is always in one bundle."""
+    queued: int = 0
+    """Every lower index has been queued."""
+    queued_at: float = 0.0
+    generation: int = 1
+    """It rises when rows are queued again, and their earlier messages are then dropped."""
+    tried: RowSet = Factory(RowSet)
+    """The rows that have a result or wait for a retry. They delay no other job."""
+    handoffs: tuple[Handoff, ...] = ()
+    recently_tried: float = 0.0
+    """A count of rows that decays from `tried_at`, as `window.py` describes."""
+    tried_at: float = 0.0
+
+
+@frozen
+class Mark:
+    """How many rows had a result at some moment."""
+
+    at: float
+    rows: int
+
+
+@records.stored("upload-report")
+@frozen
+class UploadReport:
+    id: str
+    upload: Upload
+    arrived_at: float
+    state: State = "sending"
+    reason: str = ""
+    """Why it was refused, or why Sluice paused or cancelled it. It is masked."""
+    ended_at: float | None = None
+    rows: int | None = None
+    """It is None until the file has been read. A file that is sent whole counts as one row."""
+    settled: RowSet = Factory(RowSet)
+    """The rows that have a result."""
+    failed: int = 0
+    repeated: int = 0
+    causes: dict[str, CauseCount] = Factory(dict)
+    """The first few kinds of failure, by their signatures. Any others are only in `failed`."""
+    failed_before_resume: int = 0
+    marks: tuple[Mark, ...] = ()
+    """The oldest is the start of the time over which the pace is measured."""
+    needs_notice: bool = False
+    copy: Copy | None = None
+    """It is None unless the file is read as rows."""
+    feed: Feed = Factory(Feed)
+    order: str = ""
+    """Its place among the open uploads. It is empty if it has no entry there."""
+    group: str = ""
+    """Its event's message group, on a FIFO queue."""
+
+    @property
+    def name(self) -> str:
+        return name_of(self.upload.key, self.id)
+
+    @property
+    def delivered(self) -> int:
+        """This includes the repeated rows."""
+        return len(self.settled) - self.failed
+
+    @property
+    def waiting(self) -> int:
+        return 0 if self.state == "cancelled" else self._unsettled
+
+    @property
+    def cancelled(self) -> int:
+        return self._unsettled - self.waiting
+
+    @property
+    def has_ended(self) -> bool:
+        return self.state not in ("sending", "paused")
+
+    @property
+    def expires_at(self) -> float:
+        return self.arrived_at + KEEP_FOR
+
+    @property
+    def _unsettled(self) -> int:
+        return (self.rows or 0) - len(self.settled)
+
+
+@records.stored("upload-entry")
+@frozen
+class Entry:
+    name: str
+    group: str = ""
+
+
+Change = tuple[UploadReport, Mapping[int, Result]]
+"""A new report, and the results that have changed with it."""
+
+
+def name_of(key: str, id_: str) -> str:
+    return f"{digest(key)}|{id_}"
+
+
+@frozen
+class Reports:
+    """DynamoDB takes days to delete an expired item, so a reader checks `expires_at`."""
+
+    _index: Index
+
+    def load(self, name: str) -> UploadReport | None:
+        return self._load(name)[0]
+
+    def of_key(self, key: str) -> list[UploadReport]:
+        """The uploads of one object key, with the newest first."""
+        texts = (text for _, text in self._index.scan(f"file#{name_of(key, '')}"))
+        found = (records.loads(text, UploadReport) for text in texts)
+        return sorted(found, key=lambda report: -report.arrived_at)
+
+    def newest_first(self) -> Iterator[UploadReport]:
+        return self._listed("arrivals|")
+
+    def open(self) -> Iterator[UploadReport]:
+        return self._listed("open|")
+
+    def open_groups(self) -> set[str]:
+        return {entry.group for entry in self._entries("open|")}
+
+    def results(self, report: UploadReport) -> Iterator[tuple[int, Result]]:
+        """Yields the stored results by rising index. Any other settled row was delivered."""
+        for key, text in self._index.scan(f"rows#{report.id}|"):
+            yield int(key.partition("|")[2]), records.loads(text, Result)
+
+    def results_of(self, report: UploadReport, indexes: Iterable[int]) -> dict[int, Result]:
+        """Leaves out the rows that have no result yet."""
+        keys = {at: _result_key(report, at) for at in indexes if at in report.settled}
+        texts = self._index.load_many(list(keys.values())) if keys else {}
+        return {
+            at: records.loads(texts[key], Result) if key in texts else DELIVERED
+            for at, key in keys.items()
+        }
+
+    def update(
+        self,
+        known: UploadReport,
+        change: Callable[[UploadReport], Change],
+        back_off: Callable[[int], None] = lambda conflicts: None,
+    ) -> UploadReport:
+        """Changes the stored report, or stores a changed `known` if there is none yet."""
+
+        def compare_and_swap() -> UploadReport:
+            old, version = self._load(known.name)
+            new, results = change(old or known)
+            if new != old or results:
+                self._index.commit(f"file#{new.name}", version, _writes(old, new, results))
+            return new
+
+        return records.retry_on_conflict(compare_and_swap, attempts=20, back_off=back_off)
+
+    def _load(self, name: str) -> tuple[UploadReport | None, str | None]:
+        item = self._index.load(f"file#{name}")
+        return (records.loads(item.text, UploadReport), item.version) if item else (None, None)
+
+    def _entries(self, partition: str) -> Iterator[Entry]:
+        return (records.loads(text, Entry) for _, text in self._index.scan(partition))
+
+    def _listed(self, partition: str) -> Iterator[UploadReport]:
+        entries = self._entries(partition)
+        while keys := [f"file#{entry.name}" for entry in islice(entries, PAGE)]:
+            texts = self._index.load_many(keys)
+            yield from (records.loads(texts[key], UploadReport) for key in keys if key in texts)
+
+
+def _writes(
+    old: UploadReport | None, new: UploadReport, results: Mapping[int, Result]
+) -> dict[str, Write | None]:
+    values: dict[str, object] = {f"file#{new.name}": new}
+    for at, result in results.items():
+        values[_result_key(new, at)] = None if result == DELIVERED else result
+    if not old:
+        values[f"arrivals|{1e11 - new.arrived_at:016.3f}.{new.id}"] = Entry(new.name)
+    if new.order != (before := old.order if old else ""):
+        entry = Entry(new.name, new.group) if new.order else None
+        values[f"open|{new.order or before}.{new.id}"] = entry
+    return {
+        key: Write(records.dumps(value), new.expires_at) if value else None
+        for key, value in values.items()
+    }
+
+
+def _result_key(report: UploadReport, index: int) -> str:
+    return f"rows#{report.id}|{index:07}"

@@ -1,0 +1,72 @@
+"""The attributes that tie a message to its upload's report."""
+
+import uuid
+
+from attrs import evolve, frozen
+
+from sluice import records
+from sluice.jobs.job import GiveUp
+from sluice.ports import Attribute, Message, Outgoing, SluiceError
+
+TICKET = "sluice.upload"
+WAKE_UP = "sluice.wake-up"
+
+
+@records.stored("upload-ticket")
+@frozen
+class Ticket:
+    """It stays on a row's letter even if that is edited, so a corrected row is counted too."""
+
+    report: str
+    """The report's name."""
+    indexes: tuple[int, ...]
+    """One for each record in the message."""
+    generation: int | None = None
+    """It is None on a letter."""
+    row: int = 0
+    """The row's number, if the message is a single job."""
+    are_unreadable: bool = False
+    """True if the message only stands for rows that must be dead-lettered."""
+
+    @property
+    def upload_id(self) -> str:
+        return self.report.partition("|")[2]
+
+    def as_attributes(self) -> dict[str, Attribute]:
+        return {TICKET: Attribute("String", records.dumps(self))}
+
+
+@frozen
+class Source:
+    """Where a record in a call came from."""
+
+    key: str
+    """The record's idempotency key."""
+    upload_id: str = ""
+    """It is empty for a job that has no report."""
+    row: int = 0
+    """The row's number, or 0 for a file that is sent whole."""
+
+
+def ticket_of(message: Message) -> Ticket | None:
+    if TICKET not in message.attributes:
+        return None
+    try:
+        return records.loads(str(message.attributes[TICKET].value), Ticket)
+    except SluiceError as error:
+        raise GiveUp(f"The attribute {TICKET} cannot be read. {error}", code="unreadable") from None
+
+
+def as_letter(message: Message, ticket: Ticket) -> Message:
+    """A retried letter is sent although its row has a result. A repeated message is not."""
+    attributes = evolve(ticket, generation=None).as_attributes()
+    return evolve(message, attributes={**message.attributes, **attributes})
+
+
+def wake_up(*, is_fifo: bool) -> Outgoing:
+    """A message that only makes the processor look at the open uploads.
+
+    Its body is not JSON, so a release that does not know it would not post it.
+    """
+    group, unique = (WAKE_UP, uuid.uuid4().hex) if is_fifo else (None, None)
+    return Outgoing("Feed the open uploads.", {WAKE_UP: Attribute("String", "1")}, group, unique)
