@@ -5,19 +5,20 @@ A row that cannot be read fails alone. A fault that could affect other rows fail
 
 import csv
 import io
-import json
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
 from typing import Any
 
-from attrs import frozen
-
+from sluice.processor.files.model import BadFile as BadFile
+from sluice.processor.files.model import Layout as Layout
+from sluice.processor.files.model import Row as Row
+from sluice.processor.files.model import WrongEncoding as WrongEncoding
 from sluice.processor.payload import parse
-from sluice.processor.settings import DELIMITERS, Settings
+from sluice.processor.settings import DELIMITERS
 
 MAX_FILE_BYTES = 256 * 1024 * 1024
 MAX_ROWS = 1_000_000
@@ -30,45 +31,6 @@ REFUSED_BY_SQS = "SQS refuses it, for its size (1 MiB) or for a character."
 _NOT_TEXT = re.compile("[\0\udc80-\udcff]")
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
-
-
-class BadFile(ValueError):
-    pass
-
-
-class WrongEncoding(BadFile):
-    pass
-
-
-@frozen
-class Row:
-    number: int
-    """The header and blank rows are counted too, as a spreadsheet counts them."""
-    raw: str = ""
-    """A JSON record's text. If the row has a problem, this is its text in the file."""
-    problem: str = ""
-    columns: tuple[str, ...] = ()
-    """The names of a table's columns. A JSON record has none."""
-    cells: Sequence[str] = ()
-    """One for each column. A row with a problem may have more, or fewer."""
-
-    @property
-    def text(self) -> str:
-        """The row as JSON, unless it has a problem. Long column names make this slow."""
-        fields = zip(self.columns, self.cells, strict=True)
-        return self.raw or json.dumps(dict(fields), ensure_ascii=False)
-
-
-@frozen
-class Layout:
-    """The settings that say how a file is read."""
-
-    encoding: str = "utf-8"
-    delimiter: str | None = None
-
-    @classmethod
-    def of(cls, settings: Settings) -> "Layout":
-        return cls(settings.encoding, settings.delimiter)
 
 
 def read_rows(

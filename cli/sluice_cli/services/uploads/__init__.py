@@ -1,0 +1,1 @@
+"""Reports on uploads, and controls them."""
