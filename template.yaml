@@ -1792,6 +1792,7 @@ Resources:
           WATCHED_QUEUE_ARNS: !If [WatchesQueues, !Ref WatchedQueuesList, ""]
           JOB_QUEUE_ARN: !If [Processes, !GetAtt JobQueue.Arn, ""]
           PROCESSOR_TABLE_NAME: !If [Processes, !Ref ProcessorTable, ""]
+          UPLOAD_TABLE_NAME: !If [Processes, !Ref UploadTable, ""]
           PROCESSOR_SETTINGS_PATH: !Sub /sluice/${AWS::StackName}/processor
       # A failed run needs no retry and no destination, because the next run finds the same work.
       EventInvokeConfig: {MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60}
@@ -1896,6 +1897,12 @@ Resources:
                     - !GetAtt ProcessorTable.Arn
                     - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/sluice/${AWS::StackName}/processor/paused
                     - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/sluice/${AWS::StackName}/processor/rate
+                - !Ref AWS::NoValue
+              - !If
+                - Processes
+                - Effect: Allow # To find stalled uploads.
+                  Action: [dynamodb:BatchGetItem, dynamodb:Query]
+                  Resource: !GetAtt UploadTable.Arn
                 - !Ref AWS::NoValue
               - !If
                 - Processes

@@ -47,6 +47,7 @@ from bench.prices import (
 )
 from bench.table import print_table
 from sluice.aws.ssm import CACHE_SECONDS
+from sluice.watchdog import uploads
 from sluice_cli.local import sam
 from sluice_cli.local.api import Answer, serving
 from sluice_cli.local.emulator import Emulator
@@ -149,6 +150,18 @@ def minutes_between_rounds(function: str) -> int | None:
     return None
 
 
+def idle_round(meter: Meter, function: str) -> Usage:
+    """The average round, as the watchdog looks at the uploads in only some of them."""
+    shares = {False: 1.0}
+    if function == "Watchdog":
+        shares = {False: 1 - 1 / uploads.CHECK_EVERY, True: 1 / uploads.CHECK_EVERY}
+    rounds = []
+    for is_due, share in shares.items():
+        with patch.object(uploads, "is_check_due", return_value=is_due):
+            rounds.append((share, meter.invoke(function, {})[0]))
+    return total(*rounds)
+
+
 def idle_month(meter: Meter) -> dict[str, Usage]:
     """By what causes it."""
     cloudformation = meter.stack.session.client("cloudformation")
@@ -161,12 +174,12 @@ def idle_month(meter: Meter) -> dict[str, Usage]:
     }
     scheduled = {name: gap for name in meter.variables if (gap := minutes_between_rounds(name))}
     for function in scheduled:
-        meter.invoke(function, {})
+        idle_round(meter, function)
     meter.metrics.clear()  # The first sweep is not idle: it finds S3's test event.
     time.sleep(CACHE_SECONDS + 1)  # A round finds its clients warm, and its settings expired.
     for function, gap in scheduled.items():
         causes[f"The {function.lower()}, every {gap} min"] = total(
-            (MINUTES / gap, meter.invoke(function, {})[0]),
+            (MINUTES / gap, idle_round(meter, function)),
             (MINUTES / gap, {TICK: 1}),
             (MINUTES / max(gap, TABLE_KEY_MINUTES), {KMS_CALL: 1}),
             (HOURS, {METRIC_HOUR: len(meter.metrics[function])}),

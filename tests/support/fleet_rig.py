@@ -40,6 +40,7 @@ class FleetRig:
         self.metric = lambda queue, name, start, end: 0
         self.is_held_back = lambda queue, is_empty: False
         self.call_interval = lambda queue: 0.0
+        self.job_queue, self.open_uploads = "", tuple
 
     def scale(self):
         shared = self.clock, self.parameters, self.store, self.incidents
@@ -47,7 +48,7 @@ class FleetRig:
 
     def watch(self):
         shared = self.clock, self.parameters, self.store, self.incidents, (queue_arn("orders"),)
-        consumer = self.is_held_back, self.call_interval
+        consumer = self.is_held_back, self.call_interval, self.job_queue, self.open_uploads
         return watchdog.run(watchdog.Ports(*shared, self._read, self.metric, *consumer))
 
     @property

@@ -1,8 +1,17 @@
 """The text of the watchdog's notices."""
 
-from sluice.notices import Notice, span
+import shlex
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from sluice.notices import SECTION_BREAK, Notice, and_more, span
 from sluice.ports import Depth
 from sluice.watchdog.state import Problem
+
+if TYPE_CHECKING:
+    from sluice.processor.uploads.state import UploadReport
+
+MAX_FILES_NAMED = 10
 
 # For each kind of problem: the title, what was seen, and what to do.
 _TEXTS = {
@@ -34,6 +43,34 @@ def unhealthy(problem: Problem, queue_name: str, depth: Depth, now: float) -> No
 
 def counts(depth: Depth) -> str:
     return f"Now {depth.visible:,} messages are waiting, and {depth.in_flight:,} are in flight."
+
+
+def stalled_uploads(files: Sequence["UploadReport"], options: str) -> Notice:
+    """`options` select this stack on the command line."""
+    cause = (
+        "These uploads have rows left to send, but the job queue is empty. Their messages were "
+        "lost, as happens if the queue is purged or replaced, or the stack is rolled back."
+    )
+    sections = [cause, *(_stalled(each, options) for each in files[:MAX_FILES_NAMED])]
+    if omitted := len(files[MAX_FILES_NAMED:]):
+        sections.append(and_more(f"`sluice upload list {options}` shows these uploads", omitted))
+    return Notice("Uploads have stalled", SECTION_BREAK.join(sections), "warning")
+
+
+def _stalled(report: "UploadReport", options: str) -> str:
+    upload, waiting = report.upload, report.waiting
+    options = f"--id {report.id[:8]} {options}"  # The key may have been uploaded again since.
+    key = "".join(each if each.isprintable() else "?" for each in upload.key)
+    arguments = (
+        f"{options} -- {shlex.quote(key)}"
+        if key.startswith("-")
+        else f"{shlex.quote(key)} {options}"
+    )
+    return (
+        f"s3://{upload.bucket}/{key} has {waiting:,} row{'s' * (waiting != 1)} waiting.\n"
+        f"  To send the rest: sluice upload resume {arguments}\n"
+        f"  To drop the rest: sluice upload cancel {arguments}"
+    )
 
 
 def unreadable(queue_name: str, error: str) -> Notice:

@@ -1,12 +1,24 @@
 """What the watchdog knows about Sluice's own job queue, which may stand still for good reasons."""
 
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
 from attrs import frozen
 
 from sluice.incidents import API_INCIDENT, Incidents
-from sluice.ports import Parameters
+from sluice.ports import Index, Parameters
 from sluice.settings import SWITCH, BadSetting, incident_key, load, setting
 
+if TYPE_CHECKING:
+    from sluice.processor.uploads.state import UploadReport
+
 LAPSED = "The job queue is empty, so Sluice does not know whether the API is back."
+
+
+def open_uploads(table: Index) -> Iterator["UploadReport"]:
+    from sluice.processor.uploads.state import Reports  # Most runs do not need it.
+
+    return Reports(table).open()
 
 
 # The watchdog may read only this one of the processor's settings, because others hold secrets.

@@ -1,9 +1,10 @@
 """One run of the watchdog. For each queue: sample its depth, diagnose it, and notify of changes."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
+from typing import TYPE_CHECKING
 
 from attrs import evolve, frozen
 
@@ -11,10 +12,13 @@ from sluice import arns
 from sluice.incidents import Incidents
 from sluice.ports import CallFailed, Clock, Conflict, Depth, Parameters, Store
 from sluice.settings import BadSetting, load_or_notify
-from sluice.watchdog import notices
+from sluice.watchdog import notices, uploads
 from sluice.watchdog.diagnosis import Metric, next_state
 from sluice.watchdog.settings import Settings, Thresholds
-from sluice.watchdog.state import QueueState, incident_key, queue_record
+from sluice.watchdog.state import UPLOADS_INCIDENT, QueueState, incident_key, queue_record
+
+if TYPE_CHECKING:
+    from sluice.processor.uploads.state import UploadReport
 
 REPORT_UNREADABLE_AFTER = 600.0  # A shorter `dead_after` takes its place.
 
@@ -35,6 +39,9 @@ class Ports:
     """Given a queue and whether it is empty, it says if the consumer has stopped on purpose."""
     call_interval: Callable[[str], float]
     """The seconds that a rate limit puts between the consumer's jobs, or 0 if that is unknown."""
+    job_queue: str = ""
+    """The ARN of the processor's queue, if the stack has one."""
+    open_uploads: Callable[[], Iterable["UploadReport"]] = tuple
 
 
 def run(ports: Ports) -> dict[str, str]:
@@ -76,17 +83,33 @@ def _check(ports: Ports, arn: str, thresholds: Thresholds) -> str:
         if depth.total:
             thresholds = thresholds.with_call_interval(ports.call_interval(arn))
         after = next_state(before, depth, thresholds, _metric(ports, name, now), now)
-    if (after := evolve(after, is_held_back=is_held_back)) != before:
+    has_emptied = not depth.total and (before.history.samples or before.is_held_back)
+    emptied_at = now if has_emptied else before.emptied_at
+    if (after := evolve(after, is_held_back=is_held_back, emptied_at=emptied_at)) != before:
         record.swap(after, version)
 
-    if is_idle_on_purpose:
-        return "held back"
-    if after.problem:
-        notice = notices.unhealthy(after.problem, name, depth, now)
+    health = "held back" if is_idle_on_purpose else _report_health(ports, arn, after, depth, now)
+    if arn == ports.job_queue and uploads.is_check_due(now):
+        _check_uploads(ports, 0.0 if depth.total else now - emptied_at, now)
+    return health
+
+
+def _report_health(ports: Ports, arn: str, state: QueueState, depth: Depth, now: float) -> str:
+    if state.problem:
+        notice = notices.unhealthy(state.problem, arns.name_of(arn), depth, now)
         ports.incidents.report(incident_key(arn, "health"), notice)
-        return after.problem.kind
+        return state.problem.kind
     ports.incidents.resolve(incident_key(arn, "health"), notices.counts(depth))
     return "healthy"
+
+
+def _check_uploads(ports: Ports, empty_for: float, now: float) -> None:
+    """Other jobs in the queue prevent a new warning, but do not resolve an open one."""
+    if not (stale := list(uploads.stale(ports.open_uploads(), now))):
+        ports.incidents.resolve(UPLOADS_INCIDENT)
+    elif empty_for >= uploads.STALLED_AFTER:
+        options = f"--stack {ports.incidents.admins.stack} --region {ports.job_queue.split(':')[3]}"
+        ports.incidents.report(UPLOADS_INCIDENT, notices.stalled_uploads(stale, options))
 
 
 def _note_unreadable(

@@ -10,6 +10,7 @@ from sluice.records import Record, stored, stored_as
 from sluice.watchdog.history import History
 
 Kind = Literal["dead", "stuck", "growing"]
+UPLOADS_INCIDENT = "uploads"
 
 
 @frozen
@@ -28,6 +29,8 @@ class QueueState:
     problem: Annotated[Problem | None, stored_as("trouble")] = None
     unreadable_since: Annotated[float | None, stored_as("blind_since")] = None
     is_held_back: bool = False
+    emptied_at: float = 0.0
+    """While the queue is empty, this is when it was first found so. It is 0 if it always was."""
 
 
 def queue_record(store: Store, queue_arn: str) -> Record[QueueState]:

@@ -3,11 +3,11 @@
 import time
 
 from sluice.aws.cloudwatch import QueueMetrics
-from sluice.aws.dynamodb import DynamoStore
+from sluice.aws.dynamodb import DynamoIndex, DynamoStore
 from sluice.aws.ssm import SsmParameters
 from sluice.aws.targets import Queues
 from sluice.settings import split_list
-from sluice.watchdog.own_queue import Processor
+from sluice.watchdog.own_queue import Processor, open_uploads
 from sluice.watchdog.run import Ports
 from sluice.wiring import Wiring
 
@@ -30,4 +30,8 @@ def ports_for(wiring: Wiring) -> Ports:
         metric=QueueMetrics(wiring.client("cloudwatch")).total,
         is_held_back=processor.holds_back,
         call_interval=processor.call_interval,
+        job_queue=processor.queue,
+        open_uploads=lambda: open_uploads(
+            DynamoIndex(wiring.client("dynamodb"), variable("UPLOAD_TABLE_NAME"))
+        ),
     )
