@@ -58,7 +58,9 @@ def show(group: GroupId, *, options: "StackOptions", as_json: Json = False) -> N
 
     with showing_progress() as on_progress:
         found = show_group(_service(options), group, on_progress)
-    letters = [asdict(letter) for letter in found.first_letters]
+    letters = [
+        asdict(each, filter=lambda _, value: value is not None) for each in found.first_letters
+    ]
     if as_json:
         print_json(_as_json(found.group) | {"action": found.action, "letters": letters})
         return
@@ -189,6 +191,9 @@ def _service(options: "StackOptions", *, is_announced: bool = False) -> "DeadLet
 
 
 def _as_json(group: "Group") -> dict[str, Any]:
+    from sluice.inspector.digest import shown_file
+
+    rows = [{"file": shown_file(file), "row": row} for file, row in group.rows]
     return {
         "id": group.id,
         "count": group.count,
@@ -200,6 +205,7 @@ def _as_json(group: "Group") -> dict[str, Any]:
         "last_seen": datetime.fromtimestamp(group.last_seen, UTC).isoformat(),
         "sample": group.sample,
         "returned": group.retried,
+        **({"rows": rows} if rows else {}),
     }
 
 

@@ -19,6 +19,8 @@ from sluice.sqs_limits import fits
 LABEL = "sluice.letter"
 ROW = "sluice.row"
 """The attribute of a job that was made from one row of an uploaded file."""
+TICKET = "sluice.upload"
+"""The attribute that ties a job to its upload's report."""
 FIRST_ID_PREFIX = "sluice.first:"
 OVERFLOW_PREFIX = "overflow/"
 MAX_DETAIL = 1000

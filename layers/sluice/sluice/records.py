@@ -67,6 +67,10 @@ def stored_as(name: str) -> object:
     return override(rename=name)
 
 
+NOT_STORED = override(omit=True)
+"""Marks a field that is only held in memory, for use in `Annotated`."""
+
+
 def dumps(value: object) -> str:
     fields = {"format": FORMATS[type(value)].version, **_converter.unstructure(value)}
     return json.dumps(fields, separators=(",", ":"))

@@ -11,6 +11,7 @@ from attrs import frozen
 
 from sluice.inspector.interpret import interpret
 from sluice.inspector.outgoing import Edit
+from sluice.inspector.rows import origin_of
 from sluice.inspector.state import ORIGINAL_LABEL, Entry, Group
 from sluice.letters import LABEL, attributes_as_json, attributes_from_json
 from sluice.ports import Message, SluiceError
@@ -74,6 +75,8 @@ def _line(group: Group, entry: Entry, message: Message) -> str:
         "attributes": attributes_as_json(envelope.attributes),
         "system": dict(message.system),
     }
+    if origin := origin_of(message):
+        fields["file"], fields["row"] = origin
     if (envelope.payload, envelope.attributes) != (message.body, message.attributes):
         fields["wrapped"] = {
             "body": message.body,

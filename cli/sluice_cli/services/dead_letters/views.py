@@ -1,10 +1,10 @@
-"""Describes the collected groups and their first letters. Every text in a result is masked."""
+"""Describes the collected groups and their first letters. Causes and bodies are masked."""
 
 from itertools import islice
 
 from attrs import Factory, frozen
 
-from sluice.inspector import digest
+from sluice.inspector import digest, rows
 from sluice.inspector.grouping import masked_or_hidden
 from sluice.inspector.interpret import interpret
 from sluice.inspector.state import Entry, Group, archive_key
@@ -24,6 +24,9 @@ class LetterView:
     retries: int
     cause: str
     body: str
+    file: str | None = None
+    """The S3 URL of the upload, if the letter is one of its rows."""
+    row: int | None = None
 
 
 @frozen
@@ -57,19 +60,23 @@ def show_group(
 ) -> GroupView:
     group = service.find_group(group_id)
     action = digest.action(group, service.settings(on_progress), service.ports.scope)
-    letters = [
-        _letter_view(service.ports.archive.name, group, entry, message)
+    first = [
+        (entry, message)
         for entry in islice(service.index.entries([group]), LETTERS_SHOWN)
         if (message := service.fetch(entry, on_progress))
     ]
-    return GroupView(group, action, letters)
+    letters = [_letter_view(service.ports.archive.name, group, *each) for each in first]
+    return GroupView(rows.with_rows(group, (message for _, message in first)), action, letters)
 
 
 def _letter_view(bucket: str, group: Group, entry: Entry, message: Message) -> LetterView:
     envelope = interpret(message, group.signature.queue).envelope
+    file, row = rows.origin_of(message) or (None, None)
     return LetterView(
         archive=f"s3://{bucket}/{archive_key(entry.letter)}",
         retries=entry.retries,
         cause=masked_or_hidden(masked_text, envelope.cause, CHARACTERS_SHOWN),
         body=masked_or_hidden(masked_body, envelope.payload or message.body, CHARACTERS_SHOWN),
+        file=file and digest.shown_file(file),
+        row=row,
     )

@@ -8,11 +8,13 @@ from sluice.inspector.sample_policy import Sample
 from sluice.inspector.scope import Scope
 from sluice.inspector.settings import Settings
 from sluice.inspector.state import Group
+from sluice.masking.text import one_line
 from sluice.notices import SECTION_BREAK, Notice, and_more
 
 MAX_COLLECTED_GROUPS = 10
 MAX_SAMPLES_IN_FULL = 3
 MAX_GROUPS_PER_SAMPLE = 5
+MAX_ADDRESS = 1100  # An S3 key has up to 1,024 bytes.
 NO_CAUSE = "None given. These letters are grouped by the fields of their bodies."
 
 
@@ -49,13 +51,31 @@ def action(group: Group, settings: Settings, scope: Scope) -> str:
 
 
 def facts(group: Group) -> list[str]:
-    """The lines that give a group's cause, its times and a sample."""
+    """The lines that give a group's cause, its times, a sample and any rows."""
     others = " (and other causes, as there are too many groups)" * group.signature.has_other_causes
     return [
         f"Cause:  {group.cause or NO_CAUSE}{others}",
         f"Seen:   first at {_time(group.first_seen)}, last at {_time(group.last_seen)}",
         f"Sample: {group.sample}",
+        *([f"Rows:   {_rows(group)}"] if group.rows else []),
     ]
+
+
+def shown_file(address: str) -> str:
+    """It is not masked, as `sluice upload` needs the exact name."""
+    return one_line(address, MAX_ADDRESS)
+
+
+def _rows(group: Group) -> str:
+    by_file: dict[str, list[int]] = {}
+    for file, number in sorted(group.rows):
+        by_file.setdefault(file, []).append(number)
+    named = "; ".join(
+        f"{shown_file(file)}, row{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers))}"
+        for file, numbers in by_file.items()
+    )
+    others = group.count - len(group.rows)
+    return f"{named} (and {others:,} more)" if others > 0 else named
 
 
 def _title(collected: list[Group], samples: list[Sample]) -> str:

@@ -29,7 +29,7 @@ _TRANSIENT = re.compile(
 )
 # After one of these failures, the API may have acted on the job. If the processor did not mark
 # the failure as transient, `retry_on_timeout` is off, and no rule may retry the letter.
-_OUTCOME_UNKNOWN = {"timeout", "connection", "interrupted"}
+_OUTCOME_UNKNOWN = {"timeout", "connection", "interrupted", "answer-not-kept", "answer-too-large"}
 _ADDED_BY_LAMBDA = {"RequestID", "ErrorCode", "ErrorMessage"}
 _ADDED_BY_EVENTBRIDGE = {
     *("RULE_ARN", "TARGET_ARN", "ERROR_CODE", "ERROR_MESSAGE", "EXHAUSTED_RETRY_CONDITION"),

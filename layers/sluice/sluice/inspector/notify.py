@@ -8,7 +8,7 @@ from attrs import frozen
 
 from sluice import arns
 from sluice.incidents import Incidents
-from sluice.inspector import digest, digest_budget, notify_policy, problems
+from sluice.inspector import digest, digest_budget, notify_policy, problems, rows
 from sluice.inspector.letter_index import LetterIndex
 from sluice.inspector.sample_policy import Sample
 from sluice.inspector.scope import Scope
@@ -21,7 +21,7 @@ from sluice.inspector.state import (
     sampled_queue_key,
 )
 from sluice.notices import ABOUT_NOTIFIER, DIGEST
-from sluice.ports import Store
+from sluice.ports import Archive, Store
 from sluice.records import Record
 
 
@@ -30,6 +30,7 @@ class Reporter:
     _incidents: Incidents
     _store: Store
     _index: LetterIndex
+    _archive: Archive
     _settings: Settings
     _scope: Scope
 
@@ -65,7 +66,9 @@ class Reporter:
     def _publish(self, groups: list[Group], samples: list[Sample]) -> None:
         admins, scope = self._incidents.admins, self._scope
         options = f"--stack {admins.stack} --region {scope.region}"
-        notice = digest.compose(groups, samples, self._settings, scope, options)
+        shown = digest.MAX_COLLECTED_GROUPS
+        named = [rows.with_first_rows(each, self._index, self._archive) for each in groups[:shown]]
+        notice = digest.compose(named + groups[shown:], samples, self._settings, scope, options)
         sources = {arns.unqualified(group.signature.source) for group in groups}
         is_about_notifier = sources == {scope.notifier} and not samples
         admins.notify(notice, f"{ABOUT_NOTIFIER}/{DIGEST}" if is_about_notifier else DIGEST)

@@ -9,7 +9,7 @@ from sluice import arns
 from sluice.inspector.envelopes import Envelope, is_utf8
 from sluice.inspector.interpret import Letter
 from sluice.inspector.state import ORIGINAL_LABEL
-from sluice.letters import LABEL, ROW, encode_first_id
+from sluice.letters import LABEL, ROW, TICKET, encode_first_id
 from sluice.ports import Attribute, Message, Outgoing
 from sluice.sqs_limits import fits, is_group_id
 
@@ -64,11 +64,14 @@ def is_sendable(letter: Letter, target: str) -> bool:
 def edited(envelope: Envelope, edit: Edit) -> Envelope:
     """An idempotency key may be used with only one body, so a changed body makes a new job.
 
-    The label and the row attribute are what would give the job its old key.
+    The label and the row attribute are what would give the job its old key. The ticket always
+    stays, so that the upload's report counts a corrected row.
     """
     attributes = {name: each for name, each in edit.attributes.items() if name != LABEL}
     if edit.body == envelope.payload and LABEL in envelope.attributes:
         attributes[LABEL] = envelope.attributes[LABEL]
     elif envelope.label:
         attributes.pop(ROW, None)
+    if TICKET in envelope.attributes:
+        attributes[TICKET] = envelope.attributes[TICKET]
     return evolve(envelope, payload=edit.body, attributes=attributes)

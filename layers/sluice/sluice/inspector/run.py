@@ -71,7 +71,7 @@ def run(ports: Ports, deadline: float) -> Report:
 
         # 3. Send one digest about all the groups that are due for a notice.
         groups = index.all_groups()
-        reporter = Reporter(ports.incidents, ports.index, index, settings, scope)
+        reporter = Reporter(ports.incidents, ports.index, index, ports.archive, settings, scope)
         try:
             report.groups_told = reporter.send_digest(groups, samples, budget, clock.time())
             reporter.report_unreadable(report.unreadable)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from attrs import frozen
 
-from sluice.inspector import digest_budget, grouping, sample_policy
+from sluice.inspector import digest_budget, grouping, rows, sample_policy
 from sluice.inspector.interpret import interpret
 from sluice.inspector.sample_policy import Sample
 from sluice.inspector.settings import Settings
@@ -64,6 +64,7 @@ def peek(
             group = groups.get(letter.signature.id) or grouping.new_group(
                 letter.signature, message, letter.envelope
             )
+            group = rows.with_rows(group, [message])
             groups[group.id] = grouping.with_letters(group, [0], [message.sent_at])
         return len(new)
 

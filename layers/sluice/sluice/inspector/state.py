@@ -24,7 +24,7 @@ from typing import Annotated
 from attrs import Factory, frozen
 
 from sluice.letters import LABEL
-from sluice.records import stored, stored_as
+from sluice.records import NOT_STORED, stored, stored_as
 
 ROUND_LEASE = "inspector"
 """This lease lets only one round run at a time."""
@@ -96,6 +96,8 @@ class Group:
     retried: Annotated[int, stored_as("returned")] = 0
     """How many times a letter has left it to be retried."""
     notified: Annotated[Notified | None, stored_as("told")] = None
+    rows: Annotated[tuple[tuple[str, int], ...], NOT_STORED] = ()
+    """The file and row number of its first few letters. They change as letters are retried."""
 
     @property
     def id(self) -> str:
