@@ -26,7 +26,7 @@ from sluice.processor.limits.pause import Pause
 from sluice.processor.limits.quotas import Usage
 from sluice.processor.limits.rate_limit import RateLimiter
 from sluice.processor.limits.slowdown import Slowdown
-from sluice.processor.limits.turns import Limits, QuotaWait
+from sluice.processor.limits.turns import AverageCall, Limits, QuotaWait
 from sluice.processor.rejections import UNKNOWN, Rejections
 
 LIMITS_KEY = "gate"
@@ -136,6 +136,7 @@ class StoredLimits:
     slowdown: Slowdown = Factory(Slowdown)
     quota_wait: QuotaWait = Factory(QuotaWait)
     quotas: str = ""
+    average_call: AverageCall | None = None
 
     def unpack(self) -> Limits:
         working_url = UNKNOWN if self.health.get("worked_at") else ""
@@ -152,6 +153,7 @@ class StoredLimits:
             self.slowdown,
             self.quota_wait,
             self.quotas,
+            self.average_call,
         )
 
     @classmethod
@@ -170,6 +172,7 @@ class StoredLimits:
             limits.slowdown,
             limits.quota_wait,
             limits.quotas,
+            limits.average_call,
         )
 
 

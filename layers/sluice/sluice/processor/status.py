@@ -8,7 +8,8 @@ from sluice.jobs.outcomes import MAX_DEFERRAL, MAX_EXCERPT
 from sluice.masking import masked_text
 from sluice.ports import Store
 from sluice.processor.limits import pause, slowdown
-from sluice.processor.limits.turns import Limits, QuotaWait
+from sluice.processor.limits.turns import AverageCall, Limits, QuotaWait
+from sluice.processor.rates import Rate, seconds_for
 from sluice.processor.state import read_limits
 
 # After a quota is back, the jobs must come back too, and their deletes must show in CloudWatch.
@@ -26,6 +27,25 @@ class BlockingJob:
 
 
 @frozen
+class Capacity:
+    """How fast the limits and the API let calls be made."""
+
+    rate: Rate
+    cost_rate: Rate
+    concurrency: int
+    average_call: AverageCall
+    starts_in: float = 0.0
+    """The seconds until the next call may be made."""
+
+    def seconds_for(self, calls: int) -> float:
+        """The least time that so many calls need from now."""
+        call = self.average_call
+        for_limits = seconds_for(calls, calls * call.cost, self.rate, self.cost_rate)
+        for_answers = math.ceil(calls / self.concurrency) * call.seconds
+        return self.starts_in + max(for_limits, for_answers) if calls else 0.0
+
+
+@frozen
 class Status:
     outage: str | None
     """The latest failure, masked, while the circuit breaker is open."""
@@ -37,6 +57,12 @@ class Status:
     """The spent quota that jobs are waiting for, unless `paused_for` already covers that wait."""
     slowed_to: float | None
     """In calls a second, while throttles keep the pace under `rate`."""
+    average_call: AverageCall
+    """Its fields are 0 until a call has been made."""
+
+    def capacity(self, rate: Rate, cost_rate: Rate, concurrency: int, now: float) -> Capacity:
+        wait = max(self.paused_for, self.quota_wait.until - now if self.quota_wait else 0)
+        return Capacity(rate, cost_rate, concurrency, self.average_call, wait)
 
 
 def read(store: Store, now: float) -> Status:
@@ -49,6 +75,7 @@ def read(store: Store, now: float) -> Status:
         _blocking_job(limits, now),
         limits.quota_wait if limits.quota_wait.until > max(now, limits.pause.until + 1) else None,
         slowdown.slowed_pace(limits.slowdown, 1 / interval, now) if interval else None,
+        limits.average_call or AverageCall(),
     )
 
 

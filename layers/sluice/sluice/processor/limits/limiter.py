@@ -15,7 +15,7 @@ from sluice.jobs.outcomes import Throttled, Wait, backoff
 from sluice.ports import Clock
 from sluice.processor import rejections
 from sluice.processor.api import waits
-from sluice.processor.limits import allowances, circuit_breaker, concurrency, pause, slowdown, turns
+from sluice.processor.limits import allowances, circuit_breaker, concurrency, pause, turns
 from sluice.processor.limits.turns import Call, Caller, Limits, NotYet, ThrottledCall, Turn
 from sluice.processor.settings import Settings
 from sluice.processor.state import History, SharedLimits
@@ -205,10 +205,7 @@ class Limiter:
         def learn(limits: Limits) -> Limits:
             if found and call.began_at >= limits.pause.resumed_at:
                 limits = evolve(limits, allowances=allowances.update(limits.allowances, found, now))
-            if is_throttled:
-                return limits
-            faster = slowdown.after_call(limits.slowdown, call.began_at, caller.pace, now)
-            return evolve(limits, slowdown=faster)
+            return limits if is_throttled else turns.after_call(limits, call, now)
 
         self._shared.update_later(learn)
 

@@ -33,6 +33,7 @@ MIN_TOLERANCE = 0.05  # A call to the table usually takes less.
 MIN_WINDOW_TOLERANCE = 0.02  # The whole margin of a one-second window.
 RETURNS_BEFORE_BACKOFF = 3  # Until then, a job that is throttled again may just be unlucky.
 LAPSES_AFTER = 120.0  # SQS's count of a queue's messages can be a minute old.
+WEIGHT_OF_A_CALL = 0.1  # So the average follows about the last twenty calls.
 
 
 @frozen
@@ -41,6 +42,14 @@ class QuotaWait:
 
     reason: str = ""
     until: float = 0.0
+
+
+@frozen
+class AverageCall:
+    """Moving averages, from which the command line estimates how long a backlog takes."""
+
+    seconds: float = 0.0
+    cost: float = 0.0
 
 
 @frozen
@@ -62,6 +71,7 @@ class Limits:
     quota_wait: QuotaWait = Factory(QuotaWait)
     quotas: str = ""
     """The text of `rate` and `cost_rate` if either has a quota, to notice when they change."""
+    average_call: AverageCall | None = None
 
 
 @frozen
@@ -219,6 +229,19 @@ def give_back(limits: Limits, caller: Caller, turn: Turn, now: float) -> Limits:
         for each in quotas.charges(caller.rate, caller.cost_rate, turn.cost)
     }
     return evolve(limits, usage=limits.usage | usage)
+
+
+def after_call(limits: Limits, call: Call, now: float) -> Limits:
+    """For a call that was not throttled."""
+    new = AverageCall(max(now - call.began_at, 0), call.turn.cost)
+    old = limits.average_call or new
+    seconds = old.seconds + WEIGHT_OF_A_CALL * (new.seconds - old.seconds)
+    cost = old.cost + WEIGHT_OF_A_CALL * (new.cost - old.cost)
+    return evolve(
+        limits,
+        slowdown=slowdown.after_call(limits.slowdown, call.began_at, call.caller.pace, now),
+        average_call=AverageCall(round(seconds, 3), round(cost, 3)),
+    )
 
 
 def after_throttle(
