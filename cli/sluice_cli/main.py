@@ -6,7 +6,7 @@ import sys
 import typer
 
 from sluice.ports import SluiceError
-from sluice_cli.commands import config, dlq, doctor, jobs, local, preview, site, status
+from sluice_cli.commands import config, dlq, doctor, jobs, local, preview, site, status, upload
 from sluice_cli.terminal import err, say
 
 app = typer.Typer(
@@ -19,6 +19,7 @@ app = typer.Typer(
 for commands in (local, status, doctor, site, preview, jobs):
     app.add_typer(commands.app)
 app.add_typer(config.app, name="config")
+app.add_typer(upload.app, name="upload")
 app.add_typer(dlq.app, name="dlq")
 
 

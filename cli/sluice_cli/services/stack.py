@@ -8,7 +8,7 @@ from typing import Any, Self
 from urllib.parse import urlsplit
 
 import boto3
-from attrs import evolve, frozen
+from attrs import asdict, evolve, frozen
 
 from sluice.aws.arn_lists import expand_lists
 from sluice.aws.calls import CONFIG, calling
@@ -111,6 +111,12 @@ class StackOptions:
     def for_queue(self, queue: str) -> Self:
         """If no region was given, uses the one in the queue's URL or ARN."""
         return evolve(self, region=self.region or region_of(queue))
+
+    def as_arguments(self) -> list[str]:
+        """The options with which another command reaches the same stack."""
+        defaults = asdict(StackOptions())
+        given = {name: value for name, value in asdict(self).items() if value != defaults[name]}
+        return [word for n, value in given.items() for word in (f"--{n.replace('_', '-')}", value)]
 
     def find_stack(self) -> Stack:
         if not (name := self.stack or _saved_options(self.config_env).get("stack_name")):

@@ -1,3 +1,5 @@
+import time
+
 import boto3
 import pytest
 from typer.testing import CliRunner
@@ -5,8 +7,10 @@ from typer.testing import CliRunner
 from sluice import Response
 from sluice_cli.main import app
 from sluice_cli.services.stack import FUNCTIONS, Stack, StackOptions
+from sluice_cli.services.uploads.service import UploadService
 from tests.support.moto_stack import ACCOUNT, REGION, moto_stack, url, variables
 from tests.support.processor_rig import ProcessorRig
+from tests.support.stored_uploads import StoredUploads
 
 
 @pytest.fixture
@@ -23,6 +27,13 @@ def stack(aws, monkeypatch):
     outputs |= {f"{function}Name": function for function in FUNCTIONS}
     arn = f"arn:aws:cloudformation:{REGION}:{ACCOUNT}:stack/test/1"
     return Stack("test", arn, outputs, boto3.DEFAULT_SESSION, {})
+
+
+@pytest.fixture
+def uploads(stack):
+    """Stores uploads in `stack`."""
+    service = UploadService.of(stack)
+    return StoredUploads(service.reports, service.archive, time)
 
 
 @pytest.fixture

@@ -30,6 +30,12 @@ class RowSet:
         width = max(stop - start, 0)
         return width - ((self._bits >> (start - self.below)) & ((1 << width) - 1)).bit_count()
 
+    def gaps(self, start: int, stop: int) -> set[int]:
+        """The indexes that `missing` counts. Testing each would copy the bitmap each time."""
+        start = max(start, self.below)
+        bits = (self._bits >> (start - self.below)) & ((1 << max(stop - start, 0)) - 1)
+        return {index for index in range(start, stop) if not bits >> (index - start) & 1}
+
     def with_rows(self, indexes: Collection[int]) -> "RowSet":
         if not (new := {index for index in indexes if index >= self.below}):
             return self

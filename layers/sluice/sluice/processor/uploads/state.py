@@ -10,7 +10,7 @@ the header too. A report is written together with its results and entries, so th
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import islice
+from itertools import chain, islice
 from typing import Literal
 
 from attrs import Factory, frozen
@@ -187,6 +187,12 @@ class Reports:
         texts = (text for _, text in self._index.scan(f"file#{name_of(key, '')}"))
         found = (records.loads(text, UploadReport) for text in texts)
         return sorted(found, key=lambda report: -report.arrived_at)
+
+    def with_id(self, start: str) -> UploadReport | None:
+        """No key leads from an id to its report, so this searches the entries."""
+        names = (entry.name for entry in chain(self._entries("open|"), self._entries("arrivals|")))
+        name = next((name for name in names if name.partition("|")[2].startswith(start)), None)
+        return self.load(name) if name else None
 
     def newest_first(self) -> Iterator[UploadReport]:
         return self._listed("arrivals|")

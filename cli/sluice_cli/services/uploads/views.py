@@ -1,0 +1,87 @@
+"""Describes uploads from their reports alone, so a large file takes no longer than a small one."""
+
+from itertools import islice
+
+from attrs import frozen
+
+from sluice.ports import SluiceError
+from sluice.processor import status as processor
+from sluice.processor.settings import Settings
+from sluice.processor.uploads import status
+from sluice.processor.uploads.state import CauseCount, State, UploadReport
+from sluice.settings import BadSetting, load
+from sluice_cli.services.progress import Note, OnProgress, ignore
+from sluice_cli.services.uploads.service import UploadService
+
+
+@frozen
+class UploadList:
+    uploads: list[UploadReport]
+    has_more: bool
+
+
+@frozen
+class Processor:
+    """What the processor does to all jobs, and so to every open upload."""
+
+    status: processor.Status
+    bad_settings: list[str]
+    is_paused_by_setting: bool
+    capacity: processor.Capacity | None
+    """It is None while the processor is stopped, as nobody knows for how long."""
+
+
+@frozen
+class UploadView:
+    report: UploadReport
+    causes: list[CauseCount]
+    """With the commonest first. They are masked."""
+    others: list[UploadReport]
+    """The other uploads of the same key, with the newest first."""
+    holds: status.Holds
+    processor: Processor | None
+    """It is None if the upload has ended, or if the processor's state could not be read."""
+    finishes_at: float | None
+
+    @property
+    def failed_otherwise(self) -> int:
+        """The failed rows whose causes the report had no room for."""
+        return self.report.failed - sum(cause.rows for cause in self.causes)
+
+
+def list_uploads(
+    service: UploadService, limit: int, state: State | None = None, key: str | None = None
+) -> UploadList:
+    """The newest come first."""
+    reports = service.newest_first() if key is None else service.of_key(key)
+    found = list(islice((each for each in reports if state in (None, each.state)), limit + 1))
+    return UploadList(found[:limit], len(found) > limit)
+
+
+def show_upload(
+    service: UploadService, report: UploadReport, on_progress: OnProgress = ignore
+) -> UploadView:
+    now, holds, found, finishes_at = service.clock.time(), status.Holds(), None, None
+    if not report.has_ended:
+        if report.group:
+            holds = status.holds(report, status.open_uploads(service.reports, now))
+        try:
+            found = _processor(service, now)
+        except SluiceError as error:
+            on_progress(Note(f"The finish time is not known. {error}", is_warning=True))
+    if found and found.capacity:
+        finishes_at = status.finish_time(report, holds.ahead, found.capacity, now)
+    causes = sorted((c for c in report.causes.values() if c.rows), key=lambda cause: -cause.rows)
+    others = [each for each in service.of_key(report.upload.key) if each.id != report.id]
+    return UploadView(report, causes, others, holds, found, finishes_at)
+
+
+def _processor(service: UploadService, now: float) -> Processor:
+    found = processor.read(service.store, now)
+    try:
+        settings = load(Settings, service.parameters)
+    except BadSetting as error:
+        return Processor(found, error.names, is_paused_by_setting=False, capacity=None)
+    capacity = found.capacity(settings.rate, settings.cost_rate, service.concurrency, now)
+    is_stopped = settings.paused or found.outage is not None
+    return Processor(found, [], settings.paused, None if is_stopped else capacity)
