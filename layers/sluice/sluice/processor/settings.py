@@ -1,4 +1,5 @@
 import codecs
+import json
 import math
 import re
 from collections.abc import Mapping
@@ -18,10 +19,12 @@ from sluice.settings import (
     duration,
     one_of,
     setting,
+    split_list,
     whole_number,
 )
 
 DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "pipe": "|"}
+RESERVED = "sluice_"  # Columns and fields whose names start with this are never sent.
 MAX_BATCH_SIZE = 1000
 # The fields that an expression over an answer, or over a batch, is given.
 ANSWER = ("status", "headers", "body")
@@ -85,6 +88,28 @@ def _encoding(text: str) -> str:
     return codecs.lookup(text).name
 
 
+def _header_row(text: str) -> int | None:
+    if text.lower() in ("", "auto"):
+        return None
+    return 0 if text.lower() == "none" else whole_number(0, 10_000).read(text)
+
+
+def _columns(text: str) -> tuple[str, ...]:
+    if text.lower() in ("", "none"):
+        return ()
+    is_json = re.match(r'\[\s*"', text)
+    names = json.loads(text) if is_json else split_list(text)
+    has_gap = not is_json and re.search(r"(^|,)\s*,", text)
+    if has_gap or not all(isinstance(name, str) and name.strip() for name in names):
+        raise Invalid("Every column needs a name.")
+    names = tuple(name.strip() for name in names)
+    if len(set(names)) < len(names):
+        raise Invalid("Two columns have the same name.")
+    if any(name.startswith(RESERVED) for name in names):
+        raise Invalid(f"Names that start with {RESERVED} are reserved.")
+    return names
+
+
 def _vendor(text: str) -> str:
     if (name := text.lower()) in ("", "none"):
         return ""
@@ -127,6 +152,11 @@ METHOD = Reader(
 )
 MAX_FAILED = Reader(_max_failed, "a number of rows such as 100, a share such as 5%, or none")
 ENCODING = Reader(_encoding, "an encoding, such as utf-8, windows-1252 or utf-16")
+HEADER_ROW = Reader(_header_row, "a row's number from 1 to 10000, none or auto")
+COLUMNS = Reader(
+    _columns, 'names such as Date, Amount, Payee; a list such as ["a,b", "c"]; or none'
+)
+SHEET = Reader(str, "a sheet's name, or its position from 1")
 
 
 def expression(
@@ -189,6 +219,11 @@ class Settings:
         DELIMITER, "auto", description="What separates the columns of a CSV file"
     )
     encoding: str = setting(ENCODING, "utf-8", description="The text encoding of a file of rows")
+    header_row: int | None = setting(HEADER_ROW, "", description="The row that names the columns")
+    columns: tuple[str, ...] = setting(
+        COLUMNS, "", description="The names of the columns, for a file without a usable header"
+    )
+    sheet: str = setting(SHEET, "", description="The sheet of a workbook that holds the rows")
     idempotency_key: str = setting(
         EXPRESSION, "", description="The column or field that identifies a row or a JSON job"
     )

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from attrs import frozen
+from attrs import fields, frozen
 
 from sluice.processor.settings import Settings
 
@@ -31,8 +31,8 @@ class Row:
     @property
     def text(self) -> str:
         """The row as JSON, unless it has a problem. Long column names make this slow."""
-        fields = zip(self.columns, self.cells, strict=True)
-        return self.raw or json.dumps(dict(fields), ensure_ascii=False)
+        named = zip(self.columns, self.cells, strict=True)
+        return self.raw or json.dumps(dict(named), ensure_ascii=False)
 
 
 @frozen
@@ -41,7 +41,11 @@ class Layout:
 
     encoding: str = "utf-8"
     delimiter: str | None = None
+    header_row: int | None = None
+    """It is 0 if there is no header, and None if the setting is not set."""
+    columns: tuple[str, ...] = ()
+    sheet: str = ""
 
     @classmethod
     def of(cls, settings: Settings) -> "Layout":
-        return cls(settings.encoding, settings.delimiter)
+        return cls(*(getattr(settings, field.name) for field in fields(cls)))
