@@ -6,7 +6,18 @@ import sys
 import typer
 
 from sluice.ports import SluiceError
-from sluice_cli.commands import config, dlq, doctor, jobs, local, preview, site, status, upload
+from sluice_cli.commands import (
+    config,
+    dlq,
+    doctor,
+    find,
+    jobs,
+    local,
+    preview,
+    site,
+    status,
+    upload,
+)
 from sluice_cli.terminal import err, say
 
 app = typer.Typer(
@@ -16,7 +27,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,  # Rich's help shows a flag as if it took a value.
 )
-for commands in (local, status, doctor, site, preview, jobs):
+for commands in (local, status, doctor, site, preview, jobs, find):
     app.add_typer(commands.app)
 app.add_typer(config.app, name="config")
 app.add_typer(upload.app, name="upload")

@@ -1,6 +1,5 @@
 """How the commands and the demo put an upload's report into words and into JSON."""
 
-import shlex
 import time
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
@@ -15,7 +14,6 @@ if TYPE_CHECKING:
     from sluice_cli.services.uploads.views import Processor, UploadView
 
 MAX_LISTED = 5
-SHORT_ID = 10
 
 
 def as_json(report: "UploadReport") -> dict[str, Any]:
@@ -54,7 +52,7 @@ def table(reports: Sequence["UploadReport"]) -> Iterator[str]:
     for each in reports:
         numbers = each.rows, each.delivered, each.failed, each.cancelled, each.waiting
         cells = ["-" if each.rows is None else f"{number:,}" for number in numbers]
-        lines.append([moment(each.arrived_at), each.id[:SHORT_ID], each.state, *cells])
+        lines.append([moment(each.arrived_at), each.short_id, each.state, *cells])
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line, key in zip(lines, ["KEY", *(each.upload.key for each in reports)], strict=True):
         cells = [f"{c:{a}{w}}" for c, a, w in zip(line, "<<<>>>>>", widths, strict=True)]
@@ -65,7 +63,7 @@ def describe(view: "UploadView", options: "StackOptions") -> Iterator[str]:
     report = view.report
     ended = f", and ended {moment(report.ended_at)}" if report.ended_at else ""
     yield f"State: {report.state}. {report.reason}".strip()
-    yield f"Upload {report.id[:SHORT_ID]} arrived {moment(report.arrived_at)}{ended}"
+    yield f"Upload {report.short_id} arrived {moment(report.arrived_at)}{ended}"
     yield counts(report)
     for cause in view.causes:
         yield f"  {cause.rows:,} failed: {cause.example}"
@@ -83,7 +81,7 @@ def describe(view: "UploadView", options: "StackOptions") -> Iterator[str]:
         yield (
             f"This key has {counted(len(view.others), 'other upload')}"
             + (f" ({still_open:,} still open)" if still_open else "")
-            + f": {_command(options, 'upload', 'list', str(report.upload))}"
+            + f": {options.command('upload', 'list', str(report.upload))}"
         )
     yield from _next_steps(view, options)
 
@@ -102,7 +100,7 @@ def counts(report: "UploadReport") -> str:
 
 def command(verb: str, report: "UploadReport", options: "StackOptions", *more: str) -> str:
     """It names the upload by its id, as the key may be uploaded again before it is run."""
-    return _command(options, "upload", verb, report.id[:SHORT_ID], *more)
+    return options.command("upload", verb, report.short_id, *more)
 
 
 def moment(at: float) -> str:
@@ -151,17 +149,13 @@ def _next_steps(view: "UploadView", options: "StackOptions") -> Iterator[str]:
         rejects = command("rejects", report, options, *flags, "-o", "rejects.csv")
         yield f"To get the {which} rows: {rejects}"
     elif report.failed or report.state == "refused":
-        yield f"To see its dead letter: {_command(options, 'dlq', 'list')}"
+        yield f"To see its dead letter: {options.command('dlq', 'list')}"
     if report.state == "paused":
         yield f"To go on: {command('resume', report, options)}"
         yield f"To stop for good: {command('cancel', report, options)}"
     if paused := [each for each in view.holds.ahead if each.state == "paused"]:
         yield f"To see the paused upload ahead of it: {command('show', paused[0], options)}"
     if processor and processor.bad_settings:
-        yield f"To see what is wrong: {_command(options, 'doctor')}"
+        yield f"To see what is wrong: {options.command('doctor')}"
     if processor and processor.is_paused_by_setting:
-        yield f"To end that pause: {_command(options, 'config', 'unset', 'processor/paused')}"
-
-
-def _command(options: "StackOptions", *words: str) -> str:
-    return shlex.join(["sluice", *words, *options.as_arguments()])
+        yield f"To end that pause: {options.command('config', 'unset', 'processor/paused')}"

@@ -59,6 +59,8 @@ def send(
         print_json({"sent": sent}, indent=None)
     else:
         say(f"Sent {counted(sent, 'job')}.")
+        say(f"To follow them: {options.command('status')}", "dim", to=err)
+        say("For a report on each row, upload the file to the inbox instead.", "dim", to=err)
 
 
 @app.command()

@@ -9,6 +9,7 @@ from typer import Typer
 from sluice import arns
 from sluice.notices import span
 from sluice.ports import SluiceError
+from sluice_cli import upload_text
 from sluice_cli.commands.options import Json, with_stack_options
 from sluice_cli.terminal import announce, counted, print_json, say
 
@@ -90,15 +91,19 @@ def _processor(state: "service.ProcessorState") -> Description:
     ]
     if has_batches:
         lines.append(f"A message holds up to {state.batch_size:,} jobs")
+    lines += _uploads(state)
     if state.rate:
         limit = state.rate if state.rate.quotas else f"{state.calls_a_minute:g} calls a minute"
-        rate = f"Rate limit: {limit}, {state.concurrency} at a time"
-        if state.seconds_to_clear:
-            rate += f", so the backlog needs {span(state.seconds_to_clear)}"
-            rate += " at one call for each message" if has_batches else ""
-        lines.append(rate)
+        lines.append(f"Rate limit: {limit}, {state.concurrency} at a time")
     if state.cost_rate.quotas:
-        lines.append(f"Cost limit: {state.cost_rate}, which can make the backlog take longer")
+        lines.append(f"Cost limit: {state.cost_rate}")
+    if state.capacity and (seconds := state.seconds_to_clear):
+        each = state.capacity.average_call.seconds
+        lines.append(
+            f"The backlog needs {'about' if each else 'at least'} {span(seconds)}"
+            + (" at one call for each message" if has_batches else "")
+            + (f". A call takes {each:.3g} s on average." if each else "")
+        )
     if state.last_delivery_at:
         lines.append(f"Last delivery {_ago(state.last_delivery_at)}")
     # Scripts may match the words of `holds` in the JSON, so they stay as they were released.
@@ -121,6 +126,9 @@ def _processor(state: "service.ProcessorState") -> Description:
         "rate": str(state.rate) if state.rate else None,
         "slowed_to_calls_a_minute": slowed,
         "batch_size": state.batch_size,
+        "seconds_to_clear": state.seconds_to_clear,
+        "uploads": [upload_text.as_json(report) for report in state.open_uploads],
+        "unqueued_rows": state.unqueued_rows,
         "holds": holds,
         "blocking_job": None,
     }
@@ -139,6 +147,22 @@ def _processor(state: "service.ProcessorState") -> Description:
         else:
             lines.append("To dead-letter it, so that the jobs behind it go on, run: sluice skip")
     return facts, lines
+
+
+def _uploads(state: "service.ProcessorState") -> list[str]:
+    if state.uploads_error:
+        return [f"The rows of open uploads are not counted. {state.uploads_error}"]
+    if not (found := state.open_uploads):
+        return []
+    lines = [
+        f"{counted(len(found), 'open upload')}, with {counted(state.unqueued_rows, 'row')} "
+        "still to be queued"
+    ]
+    for each in found[:MAX_LISTED]:
+        lines.append(f"  {each.upload.key} ({each.state}): {upload_text.counts(each)}")
+    if found[MAX_LISTED:]:
+        lines.append(f"  and {len(found) - MAX_LISTED:,} more, which `sluice upload list` shows")
+    return lines
 
 
 def _inspector(state: "service.InspectorState") -> Description:

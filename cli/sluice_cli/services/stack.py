@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import tomllib
 from pathlib import Path
 from typing import Any, Self
@@ -112,11 +113,12 @@ class StackOptions:
         """If no region was given, uses the one in the queue's URL or ARN."""
         return evolve(self, region=self.region or region_of(queue))
 
-    def as_arguments(self) -> list[str]:
-        """The options with which another command reaches the same stack."""
+    def command(self, *words: str) -> str:
+        """A command line that reaches the same stack, to suggest to the user."""
         defaults = asdict(StackOptions())
         given = {name: value for name, value in asdict(self).items() if value != defaults[name]}
-        return [word for n, value in given.items() for word in (f"--{n.replace('_', '-')}", value)]
+        options = (word for n, v in given.items() for word in (f"--{n.replace('_', '-')}", v))
+        return shlex.join(["sluice", *words, *options])
 
     def find_stack(self) -> Stack:
         if not (name := self.stack or _saved_options(self.config_env).get("stack_name")):

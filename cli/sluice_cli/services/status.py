@@ -15,13 +15,16 @@ from sluice.invalidator.state import Invalidation
 from sluice.ports import Depth, SluiceError, is_fifo
 from sluice.processor import status as processor
 from sluice.processor.limits.turns import QuotaWait
-from sluice.processor.rates import NO_LIMIT, Rate, seconds_for
+from sluice.processor.rates import NO_LIMIT, Rate
 from sluice.processor.settings import Settings as ProcessorSettings
+from sluice.processor.uploads import status as uploads
+from sluice.processor.uploads.state import UploadReport
 from sluice.scaler import status as scaler
 from sluice.settings import BadSetting, load, split_list
 from sluice.watchdog import status as watchdog
 from sluice_cli.services.settings import SETTINGS_CLASSES, parameters_of
 from sluice_cli.services.stack import Stack
+from sluice_cli.services.uploads.service import reports_of
 
 
 @frozen
@@ -52,6 +55,12 @@ class ProcessorState:
     last_delivery_at: float | None
     blocking_job: processor.BlockingJob | None
     """The job that holds up its message group. Only a FIFO queue can have one."""
+    capacity: processor.Capacity | None
+    """It is None while a setting is bad or missing."""
+    open_uploads: list[UploadReport]
+    """With the oldest first."""
+    uploads_error: str
+    """Why the open uploads could not be read."""
 
     @property
     def calls_a_minute(self) -> float | None:
@@ -59,8 +68,13 @@ class ProcessorState:
 
     @property
     def seconds_to_clear(self) -> float | None:
-        """How long the backlog takes at the rate limit, with one call for each message."""
-        return seconds_for(self.depth.total, 0, self.rate) if self.rate else None
+        if not self.capacity:
+            return None
+        return uploads.seconds_to_clear(self.depth.total, self.open_uploads, self.capacity)
+
+    @property
+    def unqueued_rows(self) -> int:
+        return sum(map(uploads.unqueued, self.open_uploads))
 
 
 InspectorState = inspector.Status
@@ -133,13 +147,20 @@ def _processor(
     stack: Stack, env: Mapping[str, str], settings: ProcessorSettings | None
 ) -> ProcessorState:
     queue = stack.queue(env["JOB_QUEUE_URL"])
-    found = processor.read(stack.store(env["TABLE_NAME"]), time.time())
+    now, concurrency = time.time(), int(env["CONCURRENCY"])
+    found = processor.read(stack.store(env["TABLE_NAME"]), now)
+    open_uploads, uploads_error = [], ""
+    try:
+        if reports := reports_of(stack, env):
+            open_uploads = uploads.open_uploads(reports, now)
+    except SluiceError as error:  # A policy that was written for the first release lacks the table.
+        uploads_error = str(error)
     return ProcessorState(
         depth=queue.depth(),
         rate=settings.rate if settings else None,
         cost_rate=settings.cost_rate if settings else NO_LIMIT,
         batch_size=settings.batch_size if settings else 1,
-        concurrency=int(env["CONCURRENCY"]),
+        concurrency=concurrency,
         is_paused_by_setting=bool(settings and settings.paused),
         outage=found.outage,
         paused_for=found.paused_for,
@@ -147,6 +168,9 @@ def _processor(
         slowed_to=found.slowed_to,
         last_delivery_at=found.last_delivery_at,
         blocking_job=found.blocking_job if is_fifo(queue) else None,
+        capacity=found.capacity(settings, concurrency, now) if settings else None,
+        open_uploads=open_uploads,
+        uploads_error=uploads_error,
     )
 
 

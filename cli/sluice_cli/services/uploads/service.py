@@ -15,12 +15,12 @@ from sluice.aws.s3 import S3Bucket
 from sluice.ports import Archive, Clock, Parameters, Queue, SluiceError, Store
 from sluice.processor.uploads import control, status
 from sluice.processor.uploads.copies import Copies
-from sluice.processor.uploads.state import KEEP_FOR, Reports, UploadReport
+from sluice.processor.uploads.state import KEEP_FOR, SHORT_ID, Reports, UploadReport
 from sluice_cli.services.settings import parameters_of
 from sluice_cli.services.stack import Stack
 
 UPLOADS_COMPARED, MAX_SUGGESTIONS = 1000, 3
-_ID = re.compile(r"[0-9a-f]{10,32}")  # Two uploads could share a shorter start.
+_ID = re.compile(f"[0-9a-f]{{{SHORT_ID},}}")
 
 
 @frozen
@@ -37,11 +37,17 @@ class UploadService:
 
     @classmethod
     def of(cls, stack: Stack) -> Self:
-        env = stack.variables_of("Processor")
-        if not (reports := reports_of(stack, env)):
+        if not (service := cls.if_deployed(stack)):
             raise SluiceError(
                 f"The stack {stack.name} keeps no upload reports. Deploy this release to it first."
             )
+        return service
+
+    @classmethod
+    def if_deployed(cls, stack: Stack) -> Self | None:
+        env = stack.variables_of("Processor")
+        if not (reports := reports_of(stack, env)):
+            return None
         return cls(
             reports,
             S3Bucket(stack.session.client("s3", config=CONFIG), env["ARCHIVE_BUCKET"]),

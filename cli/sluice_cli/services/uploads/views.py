@@ -82,6 +82,6 @@ def _processor(service: UploadService, now: float) -> Processor:
         settings = load(Settings, service.parameters)
     except BadSetting as error:
         return Processor(found, error.names, is_paused_by_setting=False, capacity=None)
-    capacity = found.capacity(settings.rate, settings.cost_rate, service.concurrency, now)
+    capacity = found.capacity(settings, service.concurrency, now)
     is_stopped = settings.paused or found.outage is not None
     return Processor(found, [], settings.paused, None if is_stopped else capacity)

@@ -37,6 +37,12 @@ _NOT_ABANDONED = "attribute_exists(expires_at)"
 
 
 @frozen
+class StoredClaim:
+    done_at: float | None
+    """It is None while the job is being worked on."""
+
+
+@frozen
 class DynamoClaims:
     client: "DynamoDBClient"
     table: str
@@ -70,6 +76,19 @@ class DynamoClaims:
                 found: Any = error.response.get("Item", {})
                 return "done" if found.get("status") == {"S": COMPLETED} else "taken"
         return "yours"
+
+    def look_up(self, key: str) -> StoredClaim | None:
+        """Changes nothing. It returns None for a key that is free to be claimed."""
+        with calling("look up a job's key"):
+            reply = self.client.get_item(
+                TableName=self.table, Key=self._key(key), ConsistentRead=True
+            )
+        item, now = reply.get("Item"), time.time()
+        if not item or (expires_at := int(item["expires_at"]["N"])) < now:
+            return None
+        if item["status"]["S"] == COMPLETED:
+            return StoredClaim(expires_at - REMEMBER_FOR)
+        return StoredClaim(None) if int(item["in_progress_expiration"]["N"]) >= now * 1000 else None
 
     def extend(self, key: str, seconds: float) -> None:
         with calling("extend the claim on a job"):

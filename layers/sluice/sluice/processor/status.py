@@ -10,6 +10,7 @@ from sluice.ports import Store
 from sluice.processor.limits import pause, slowdown
 from sluice.processor.limits.turns import AverageCall, Limits, QuotaWait
 from sluice.processor.rates import Rate, seconds_for
+from sluice.processor.settings import Settings
 from sluice.processor.state import read_limits
 
 # After a quota is back, the jobs must come back too, and their deletes must show in CloudWatch.
@@ -60,9 +61,9 @@ class Status:
     average_call: AverageCall
     """Its fields are 0 until a call has been made."""
 
-    def capacity(self, rate: Rate, cost_rate: Rate, concurrency: int, now: float) -> Capacity:
+    def capacity(self, settings: Settings, concurrency: int, now: float) -> Capacity:
         wait = max(self.paused_for, self.quota_wait.until - now if self.quota_wait else 0)
-        return Capacity(rate, cost_rate, concurrency, self.average_call, wait)
+        return Capacity(settings.rate, settings.cost_rate, concurrency, self.average_call, wait)
 
 
 def read(store: Store, now: float) -> Status:

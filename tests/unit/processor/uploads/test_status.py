@@ -132,3 +132,15 @@ def test_a_held_upload_finishes_after_those_ahead_of_it(stored):
     first = sent(stored, sent(stored, first, 1, 0), 50, 100)
     assert seconds_left(stored, second, ahead=[first]) == 2 * (50 + 101)
     assert seconds_left(stored, second, ahead=[accounting.paused(first)]) is None
+
+
+def test_the_time_to_clear_minds_bundles_and_fifo_and_leaves_out_what_a_pause_holds(stored):
+    def seconds(*uploads):
+        capacity = Capacity(RATE.read("100/s"), NO_LIMIT, 5, AverageCall(seconds=1))
+        return status.seconds_to_clear(0, uploads, capacity)
+
+    first, second = (stored.add(key, orders(100), group="g") for key in ("1.csv", "2.csv"))
+    assert seconds(evolve(first, group="")) == 20
+    assert seconds(evolve(first, group="", feed=Feed(bundle_size=10))) == 2
+    assert seconds(first, second) == 200
+    assert seconds(accounting.paused(first), second) == 0

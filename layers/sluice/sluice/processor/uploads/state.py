@@ -25,6 +25,7 @@ MUST_END_WITHIN = 90 * 86400
 KEEP_FOR = 120 * 86400
 MAX_RESULTS_IN_A_WRITE = MAX_WRITES - 3  # The others are the report and its two entries.
 PAGE = 100
+SHORT_ID = 10
 
 State = Literal["sending", "paused", "finished", "cancelled", "refused"]
 
@@ -131,6 +132,11 @@ class UploadReport:
     @property
     def name(self) -> str:
         return name_of(self.upload.key, self.id)
+
+    @property
+    def short_id(self) -> str:
+        """What people see and type. Two of a stack's uploads could share a shorter start."""
+        return self.id[:SHORT_ID]
 
     @property
     def delivered(self) -> int:

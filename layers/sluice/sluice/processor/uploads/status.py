@@ -1,7 +1,7 @@
 """What became of an upload's rows, and when the rest will be sent. It changes nothing."""
 
 import math
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice, takewhile
@@ -105,6 +105,18 @@ def holds(report: UploadReport, uploads: Sequence[UploadReport]) -> Holds:
 def unqueued(report: UploadReport) -> int:
     """The waiting rows that the job queue does not hold yet."""
     return report.settled.missing(report.feed.queued, report.rows or 0) if report.waiting else 0
+
+
+def seconds_to_clear(messages: int, uploads: Sequence[UploadReport], capacity: Capacity) -> float:
+    """For the queue's messages, at a call each, and the rows that will follow without a resume."""
+    moving = [each for each in uploads if each.state == "sending"]
+    moving = [e for e in moving if all(a.state == "sending" for a in holds(e, uploads).ahead)]
+    by_group = Counter[str]()
+    for each in moving:
+        messages += calls_for(each, unqueued(each))
+        by_group[each.group] += calls_for(each, each.waiting) if each.group else 0
+    in_order = evolve(capacity, concurrency=1).seconds_for(max(by_group.values(), default=0))
+    return max(capacity.seconds_for(messages), in_order)
 
 
 def calls_for(report: UploadReport, count: int) -> int:

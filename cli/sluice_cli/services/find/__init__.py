@@ -1,0 +1,1 @@
+"""Looks for a value among recent uploads, job keys and dead letters."""
