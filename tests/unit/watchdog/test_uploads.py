@@ -1,5 +1,3 @@
-import shlex
-
 import pytest
 from attrs import evolve
 
@@ -50,8 +48,8 @@ def test_one_warning_follows_ten_minutes_of_an_empty_queue():
     [(_, text, labels)] = rig.topic.published
     assert labels["severity"] == "warning"
     assert "s3://inbox/orders.csv has 2,000 rows waiting." in text
-    assert "sluice upload resume orders.csv --id 0 --stack test --region us-east-1" in text
-    assert "sluice upload cancel orders.csv --id 0 --stack test --region us-east-1" in text
+    assert "sluice upload resume 0 --stack test --region us-east-1" in text
+    assert "sluice upload cancel 0 --stack test --region us-east-1" in text
 
 
 def test_it_is_resolved_by_the_last_upload_and_not_by_other_jobs():
@@ -92,14 +90,11 @@ def test_a_paused_unread_or_held_upload_has_not_stalled(first):
     ]
 
 
-@pytest.mark.parametrize("key", ["it's $(here).csv", "-x.csv"])
-def test_a_key_stays_one_argument(key):
+def test_a_key_cannot_add_a_line():
     rig = Rig()
-    rig.upload(key)
+    rig.upload("a\nb.csv")
     rig.play(15)
-    words = shlex.split(rig.topic.published[0][1].splitlines()[-1].partition(": ")[2])
-    assert key in words
-    assert ("--" in words) == key.startswith("-")
+    assert "s3://inbox/a?b.csv has" in rig.topic.published[0][1]
 
 
 def test_an_idle_stack_reads_the_uploads_every_five_minutes_and_writes_nothing():

@@ -1,6 +1,5 @@
 """The text of the watchdog's notices."""
 
-import shlex
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -59,13 +58,8 @@ def stalled_uploads(files: Sequence["UploadReport"], options: str) -> Notice:
 
 def _stalled(report: "UploadReport", options: str) -> str:
     upload, waiting = report.upload, report.waiting
-    options = f"--id {report.id[:8]} {options}"  # The key may have been uploaded again since.
     key = "".join(each if each.isprintable() else "?" for each in upload.key)
-    arguments = (
-        f"{options} -- {shlex.quote(key)}"
-        if key.startswith("-")
-        else f"{shlex.quote(key)} {options}"
-    )
+    arguments = f"{report.short_id} {options}"  # The key may have been uploaded again since.
     return (
         f"s3://{upload.bucket}/{key} has {waiting:,} row{'s' * (waiting != 1)} waiting.\n"
         f"  To send the rest: sluice upload resume {arguments}\n"
