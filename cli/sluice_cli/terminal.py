@@ -14,6 +14,8 @@ from typing import TYPE_CHECKING
 
 from rich.console import Console
 
+from sluice.notices import printable as printable
+
 if TYPE_CHECKING:
     from sluice_cli.services.progress import OnProgress
     from sluice_cli.services.stack import Stack
@@ -29,10 +31,6 @@ def say(text: str = "", style: str = "", *, to: Console = out) -> None:
 
 def print_json(value: object, *, indent: int | None = 2) -> None:
     print(json.dumps(value, indent=indent))
-
-
-def printable(text: str) -> str:
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def counted(number: int, noun: str) -> str:

@@ -15,6 +15,8 @@ from sluice.ports import Outgoing
 from sluice.processor.api.exchange import NoAnswer
 from sluice.processor.ports import Inbox, Ports
 from sluice.processor.run import run
+from sluice.processor.uploads import control
+from sluice.processor.uploads.state import Reports
 from tests.support import fakes
 from tests.support.job_queue import JobQueue
 from tests.support.rig import Intercepted, Killed, killing_at
@@ -93,6 +95,8 @@ class ProcessorRig:
         )
         self.dead_letters, self.archive = JobQueue(self.clock, "dlq"), fakes.FakeBucket("archive")
         self.store, self.claims = fakes.FakeStore(), fakes.FakeClaims(self.clock)
+        self.upload_table = fakes.FakeStore()
+        self.reports = Reports(self.upload_table)
         self.objects, self.topic = fakes.FakeObjects(), fakes.FakeTopic()
         self.api, self.deliver = FakeApi(self.clock), deliver
         self.concurrency, self.inbox = concurrency, inbox or Inbox()
@@ -121,6 +125,8 @@ class ProcessorRig:
             measure=lambda name, unit, value: self.metrics.append((name, value)),
             inbox=self.inbox,
             concurrency=self.concurrency,
+            uploads=port(self.upload_table),
+            archive=port(self.archive),
             tokens=self._tokens,
             custom_secrets=self._custom_secrets,
         )
@@ -173,6 +179,19 @@ class ProcessorRig:
             self.clock.spawn(self.clock.now, poll)
         while self._instances:
             self.clock.sleep(1)
+
+    def report(self, key=None):
+        """Of the latest upload of this key, or of any key."""
+        return self.reports.of_key(key)[0] if key else next(self.reports.newest_first())
+
+    def pause(self, key=None):
+        control.pause(self.reports, self.report(key))
+
+    def resume(self, key=None):
+        control.resume(self.reports, self.queue, self.report(key), self.clock.now)
+
+    def cancel(self, key=None):
+        control.cancel(self.reports, self.queue, self.report(key), self.clock.now)
 
     @property
     def delivered(self):

@@ -46,10 +46,13 @@ class Incidents:
     admins: Admins
     clock: Clock
 
-    def report(self, key: str, notice: Notice) -> None:
+    def report(self, key: str, notice: Notice) -> bool:
+        """Returns whether the admins now know. Another instance may hold the claim to tell them."""
         now = self.clock.time()
         opened = Incident(notice.title, notice.severity, now)
-        self._notify(key, lambda old: (notice, opened) if needs_notice(old, notice, now) else None)
+        return self._notify(
+            key, lambda old: (notice, opened) if needs_notice(old, notice, now) else None
+        )
 
     def resolve(self, key: str, detail: str = "") -> bool:
         """Returns whether the incident is now closed. Another instance may hold the claim on it."""

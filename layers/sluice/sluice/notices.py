@@ -41,6 +41,11 @@ def sections_covered(section: str) -> int:
     return int(found[1].replace(",", "")) if found else 1
 
 
+def printable(text: str) -> str:
+    """Escapes line breaks and control characters, with which a name could pass for other text."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
 def span(seconds: float) -> str:
     """A length of time in round figures, such as "5 minutes"."""
     units = {"days": 86400, "hours": 3600, "minutes": 60}

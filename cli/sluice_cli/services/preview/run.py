@@ -1,15 +1,16 @@
 """Takes a file through the processor's own steps, as if the API accepted every call.
 
-It follows `files/splitter.py`, and then `attempt.py` or `batches/sender.py`. A test compares its
+It follows `uploads/messages.py`, and then `attempt.py` or `batches/sender.py`. A test compares its
 requests with those that the processor sends.
 """
 
 import hashlib
 import mimetypes
 import time
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
+from itertools import groupby
 from typing import IO
 
 from attrs import define, evolve, frozen
@@ -23,14 +24,15 @@ from sluice.processor.api.requests import Prepared
 from sluice.processor.batches import batch, bundles, packing, progress
 from sluice.processor.batches.packing import Candidate
 from sluice.processor.files import content, rows
-from sluice.processor.payload import RowOrigin, Task, keyed
-from sluice.sqs_limits import fits
+from sluice.processor.payload import Task, keyed
+from sluice.processor.uploads.messages import line_of
 from sluice_cli.services.preview.repeats import Dropped, Repeats
 from sluice_cli.services.preview.secrets import Masker
 from sluice_cli.services.preview.setup import Setup
 from sluice_cli.services.progress import Advanced, OnProgress, ignore
 
 CHUNK = 1024 * 1024
+PROGRESS_EVERY = 500
 UPLOAD_KEY = "UPLOAD"  # The real one is made from the object's version.
 
 
@@ -101,10 +103,18 @@ class Preview:
         if self._whole:
             yield self._call(self._whole, [])
             return
+        size = self._settings.batch_size
+
+        def numbered() -> Iterator[tuple[int, rows.Row]]:
+            for index, row in enumerate(self._rows()):
+                if row.number == self._last_row or not index % PROGRESS_EVERY:
+                    on_progress(Advanced("Reading", row.number, self._last_row))
+                yield index, row
+
         with closing(Repeats(self._settings, UPLOAD_KEY)) as repeats:
-            for step in rows.in_steps(self._rows(), self._settings.batch_size):
+            for _, bundle in groupby(numbered(), lambda pair: pair[0] // size):
                 unsent: list[Failed | Dropped] = []
-                for outcome in self._step(step, repeats):
+                for outcome in self._bundle((row for _, row in bundle), repeats):
                     if isinstance(outcome, Call):
                         yield outcome
                     else:
@@ -112,7 +122,6 @@ class Preview:
                 self.totals.failed += sum(isinstance(each, Failed) for each in unsent)
                 self.totals.dropped += sum(isinstance(each, Dropped) for each in unsent)
                 yield from sorted(unsent, key=lambda each: each.row)
-                on_progress(Advanced("Reading", step[-1].number, self._last_row))
 
     @property
     def seconds(self) -> float | None:
@@ -135,16 +144,17 @@ class Preview:
         found, layout = self._content, rows.Layout.of(self._settings)
         return rows.read_upload(found, found.facts.size, found.upload.key, layout)
 
-    def _step(self, step: list[rows.Row], repeats: Repeats) -> Iterator[Outcome]:
-        upload, lines = self._setup.upload, []
-        for row in step:
-            attributes = RowOrigin(UPLOAD_KEY, upload, row.number).as_attributes()
-            if row.problem or not fits(row.text, attributes):
-                yield Failed(row.number, row.problem or rows.REFUSED_BY_SQS)
-            else:
-                lines.append(bundles.Line(row.number, row.text))
-        origin = bundles.Origin(UPLOAD_KEY, upload)
-        for bundle in bundles.pack(lines, self._settings.batch_size):
+    def _bundle(self, own: Iterable[rows.Row], repeats: Repeats) -> Iterator[Outcome]:
+        origin, unreadable = bundles.Origin(UPLOAD_KEY, self._setup.upload), []
+
+        def lines() -> Iterator[bundles.Line]:
+            for row in own:
+                if line := line_of(row, UPLOAD_KEY, self._setup.upload):
+                    yield line
+                else:
+                    unreadable.append(Failed(row.number, row.problem or rows.REFUSED_BY_SQS))
+
+        for bundle in bundles.pack(lines(), self._settings.batch_size):
             candidates = []
             for line in bundle:
                 try:
@@ -159,6 +169,7 @@ class Preview:
             yield from self._calls(
                 batch.name_of(origin, bundles.body_of(bundle)), candidates, repeats
             )
+        yield from unreadable
 
     def _candidate(self, job: Job, row: int, repeats: Repeats) -> Candidate | Dropped:
         job = keyed(Task(job), self._settings.idempotency_key).job

@@ -9,7 +9,7 @@ from sluice.incidents import API_INCIDENT, Incidents
 from sluice.jobs.job import Failure
 from sluice.jobs.outcomes import MAX_AGE, MAX_EXCERPT, WARN_AT_AGE, age
 from sluice.masking import masked_text
-from sluice.notices import Notice
+from sluice.notices import Notice, printable
 from sluice.ports import Clock, Message
 from sluice.processor.files.content import DENIED
 from sluice.processor.limits import circuit_breaker, pause, turns
@@ -26,6 +26,11 @@ class Alerts:
         self._incidents, self._clock, self._prefix = incidents, clock, prefix
         self._is_fifo = is_fifo
         self._warnings: dict[str, Notice] = {}
+        self._places: dict[str, str] = {}
+        """The file and row of each job of this invocation, if it has them."""
+
+    def note_place(self, job: str, place: str) -> None:
+        self._places[job] = place
 
     def report_on_api(self, limiter: Limiter) -> None:
         limits, now = limiter.limits, self._clock.time()
@@ -39,7 +44,7 @@ class Alerts:
         ):
             limiter.change(lambda old, _: evolve(old, may_have_incident=False))
 
-    def note_failure(self, failure: Failure, limits: Limits) -> None:
+    def note_failure(self, job: str, failure: Failure, limits: Limits) -> None:
         if failure.code == DENIED:
             self._warnings["inbox"] = Notice(
                 "S3 does not let the processor read an upload",
@@ -52,17 +57,18 @@ class Alerts:
         elif limits.rejections.in_a_row >= REJECTIONS_TO_WARN:
             self._warnings["rejections"] = Notice(
                 f"The API has rejected {REJECTIONS_TO_WARN} jobs in a row",
-                f"The latest answer: {_shown(failure.reason)}\n\n"
+                f"The latest answer{self._for(job)}: {_shown(failure.reason)}\n\n"
                 "Each rejected job becomes a dead letter, and "
                 "deliveries go on. If this answer should stop deliveries, add its status to "
                 f"`outage_statuses` under {self._prefix}. To stop them now, set `paused` to true.",
                 "warning",
             )
 
-    def note_changed_record(self, key: str) -> None:
+    def note_changed_record(self, key: str, place: str) -> None:
         self._warnings["changed-records"] = Notice(
             "Changed records are being dropped as repeats",
-            f"A record with the key {masked_text(key, 100)} came again with other content. Its key "
+            f"A record with the key {masked_text(key, 100)} came again with other content"
+            f"{place and f', in {printable(place)}'}. Its key "
             "had been delivered, so it was dropped as a repeat. The metric ChangedNotSent counts "
             "such records, and the processor's log names each one.\n\n"
             f"To send them, set `send_changed` to true under {self._prefix}, and send the records "
@@ -85,8 +91,9 @@ class Alerts:
     def _outage(self, breaker: CircuitBreaker) -> Notice | None:
         if not circuit_breaker.is_outage(breaker):
             return None
+        latest = self._for(breaker.failed_jobs[-1]) if breaker.failed_jobs else ""
         text = (
-            f"The latest failure: {_shown(breaker.cause)}\n\n"
+            f"The latest failure{latest}: {_shown(breaker.cause)}\n\n"
             "The circuit breaker is open. Jobs stay queued, and spend no attempts. Sluice sends "
             "one job at a time as a probe, and the rest follow once a probe succeeds. If "
             "the API is up, correct what the failure names, or check `url` and `auth` under "
@@ -104,7 +111,8 @@ class Alerts:
         if not pause.is_long(current, now):
             return None
         until = datetime.fromtimestamp(current.until, UTC)
-        answer = current.cause and f"The latest answer: {_shown(current.cause)}\n\n"
+        latest = self._for(current.paused_by)
+        answer = current.cause and f"The latest answer{latest}: {_shown(current.cause)}\n\n"
         return Notice(
             "The API is throttling every call",
             f"{answer}"
@@ -113,6 +121,9 @@ class Alerts:
             f"{self._prefix}. If the quota has been raised, `sluice resume` ends the pause.",
             "warning",
         )
+
+    def _for(self, job: str) -> str:
+        return f", for {printable(place)}" if (place := self._places.get(job)) else ""
 
 
 def _shown(cause: str) -> str:

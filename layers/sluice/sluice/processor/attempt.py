@@ -15,13 +15,16 @@ from sluice.processor.api.requests import Prepared
 from sluice.processor.at_most_once import JobMarker
 from sluice.processor.delivery import Delivery
 from sluice.processor.files import content
-from sluice.processor.files.splitter import Splitter
 from sluice.processor.payload import Task
 from sluice.processor.settings import Settings
 from sluice.processor.state import History, JobState, Revision
+from sluice.processor.uploads.intake import Intake
+from sluice.processor.uploads.tickets import Source
+from sluice.processor.uploads.tracker import Tracker
 from sluice.processor.waiting import CONCURRENT_DUPLICATE
 
-Success = Literal["Delivered", "Split", "Repeated", "ChangedNotSent"]
+Success = Literal["Delivered", "Split", "Repeated", "RepeatedKey", "ChangedNotSent"]
+"""A repeat is of the same message or row. A repeated key was delivered for another one."""
 
 
 @frozen
@@ -40,10 +43,13 @@ class Attempts:
     _clock: Clock
     _state: JobState
     _delivery: Delivery
-    _splitter: Splitter
+    _intake: Intake
+    _tracker: Tracker
     _deadline: float
 
     def make(self, task: Task, received: Received) -> Success | Wait | Failure:
+        if task.event and not is_split(task, received.settings):
+            self._tracker.send_whole(task)
         if not task.source:
             return self._once(task, received)
         # `idempotency_key` chose the key, so a repeat of the key may be a changed record.
@@ -58,7 +64,7 @@ class Attempts:
             return result
         latest = self._state.load(Revision, key)
         if not revisions.is_change(latest, content, task.source):
-            return "Repeated"
+            return "Repeated" if task.source in latest.sources else "RepeatedKey"
         if not received.settings.send_changed:
             return "ChangedNotSent"
         return send_as(revisions.key_for_change(key, latest, content), latest)
@@ -85,14 +91,21 @@ class Attempts:
             self._state, self._clock, job.key, is_enabled=not settings.retry_on_timeout
         )
         try:
+            if task.event and (hold := self._tracker.hold()):  # Its object may be gone by now.
+                return hold
             found = content.find(self._objects, task.event) if task.event else None
             if found and is_split(task, settings):
-                return self._splitter.split(found, job.key, message, settings)
+                return self._intake.read(found, self._tracker.report_of(task), message, settings)
             prepared = _prepared(job, found, settings)
             marker.check(message)
         except Failure as failure:
             return failure
-        result = self._delivery.call(prepared, marker, settings, message.id)
+        if hold := self._tracker.hold():
+            return hold
+        ticket = self._tracker.ticket
+        source = Source(job.key, ticket.upload_id, ticket.row) if ticket else Source(job.key)
+        source = Source(job.key, job.key) if task.event else source
+        result = self._delivery.call(prepared, marker, settings, message.id, [source])
         if not isinstance(result, dict):
             return result
         if result:  # The API has said that it did not take the job's one item.

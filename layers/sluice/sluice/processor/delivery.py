@@ -2,6 +2,7 @@
 
 import logging
 import traceback
+from collections.abc import Sequence
 
 from attrs import evolve, frozen
 
@@ -20,6 +21,7 @@ from sluice.processor.at_most_once import Marker
 from sluice.processor.limits.limiter import Limiter
 from sluice.processor.settings import Settings
 from sluice.processor.start import Deliver
+from sluice.processor.uploads.tickets import Source
 
 # After a call with the user's own client, these point to a bug. Its other errors may be an outage.
 _BUGS = (
@@ -45,7 +47,12 @@ class Delivery:
     _custom: CustomSettings
 
     def call(
-        self, prepared: Prepared, marker: Marker, settings: Settings, message_id: str
+        self,
+        prepared: Prepared,
+        marker: Marker,
+        settings: Settings,
+        message_id: str,
+        sources: Sequence[Source],
     ) -> Failure | Wait | ItemErrors:
         """If the call succeeded, it returns the items that failed within it, which may be none."""
         api = ApiClient(

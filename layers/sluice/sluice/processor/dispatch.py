@@ -29,6 +29,8 @@ class Queued:
     history: History
     receives: int
     records: int = 1
+    place: str = ""
+    """Its file and rows, for a notice."""
 
 
 @frozen
@@ -42,6 +44,7 @@ class Dispatcher:
     is_fifo: bool
 
     def admit(self, job: Queued) -> Wait | Cause | None:
+        self._alerts.note_place(job.name, job.place)
         limits = self.limiter.limits
         if limits.job_to_skip == job.name:
             return failures.skipped_by_hand(limits, job.history)
@@ -78,7 +81,7 @@ class Dispatcher:
         outcome = limiter.record_failure(
             lambda limits, now: failures.after_failure(limits, attempt, settings, now, jitter)
         )
-        self._alerts.note_failure(failure, limiter.limits)
+        self._alerts.note_failure(job.name, failure, limiter.limits)
         return outcome
 
     def after_attempt(self) -> None:

@@ -1,6 +1,7 @@
 """From a message to its jobs, each with its idempotency key."""
 
 import json
+from collections.abc import Sequence
 from typing import Any, NoReturn
 from urllib.parse import quote
 
@@ -11,9 +12,11 @@ from sluice.jobs.job import GiveUp, Job
 from sluice.jobs.keys import chosen_key, digest
 from sluice.letters import LABEL, ROW, first_id
 from sluice.ports import Attribute, Message, SluiceError, Upload
+from sluice.processor.uploads.tickets import TICKET
 from sluice.uploads import ObjectEvent, Unreadable, claims_to_be_event, read_events
 
 JSON = {"Content-Type": "application/json"}
+_OWN = (LABEL, ROW, TICKET)
 
 
 @frozen
@@ -54,12 +57,12 @@ class Task:
 
 def tasks_in(message: Message, inbox: Inbox) -> list[Task]:
     """S3's test event, a removal and an upload outside the inbox hold no job."""
-    attributes = {n: a.value for n, a in message.attributes.items() if n not in (LABEL, ROW)}
+    attributes = {n: a.value for n, a in message.attributes.items() if n not in _OWN}
     try:
         data = parse(message.body)
     except ValueError as error:
         raise GiveUp(f"The body is not JSON: {error}", code="unreadable") from None
-    if ROW not in message.attributes and claims_to_be_event(data):
+    if message.attributes.keys().isdisjoint([ROW, TICKET]) and claims_to_be_event(data):
         return [
             Task(Job(_identity(event), attributes=attributes), event)
             for event in _events(message)
@@ -84,6 +87,15 @@ def keyed(task: Task, expression: str) -> Task:
     if task.event or not expression:
         return task
     return Task(evolve(task.job, key=chosen_key(expression, task.job.data)), source=task.job.key)
+
+
+def place_of(jobs: Sequence[Job]) -> str:
+    """Names the file and the rows from which the jobs came, if they came from one."""
+    first, last = jobs[0], jobs[-1]
+    if not first.row:
+        return ""
+    rows = f"row {first.row}" if first.row == last.row else f"rows {first.row} to {last.row}"
+    return f"{rows} of {first.upload}"
 
 
 def parse(text: str) -> Any:

@@ -5,10 +5,12 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from sluice.jobs.job import Job
 from sluice.letters import Cause
 from sluice.masking import masked_lines
 from sluice.ports import Measure, SluiceError
 from sluice.processor.alerts import Alerts
+from sluice.processor.payload import place_of
 
 METRICS = ("Delivered", "DeadLettered", "ChangedNotSent", "Faults")
 
@@ -20,11 +22,11 @@ class Report:
         self._alerts = alerts
         self.counts = Counter[str]()
 
-    def finished(self, result: str, message_id: str, key: str) -> None:
+    def finished(self, result: str, message_id: str, job: Job) -> None:
         self.counts[result] += 1
         if result == "ChangedNotSent":
-            _log(logging.WARNING, "A changed record was not sent", message_id, key)
-            self._alerts.note_changed_record(key)
+            _log(logging.WARNING, "A changed record was not sent", message_id, job.key)
+            self._alerts.note_changed_record(job.key, place_of([job]))
 
     def failed(self, message_id: str, reason: str) -> None:
         _log(logging.WARNING, "A job failed", message_id, reason)
@@ -42,8 +44,11 @@ class Report:
         try:
             yield
         except SluiceError as error:
-            self.counts["Faults"] += 1
-            log.error(f"Could not {purpose}", extra={"cause": str(error)})
+            self.fault(purpose, error)
+
+    def fault(self, purpose: str, error: SluiceError) -> None:
+        self.counts["Faults"] += 1
+        log.error(f"Could not {purpose}", extra={"cause": str(error)})
 
     def publish(self, measure: Measure) -> None:
         log.info("Finished a batch", extra={"counts": self.counts})

@@ -8,6 +8,7 @@ Each message takes these steps:
    called. Each request that it makes waits for the rate limiter, and its answer is judged.
 3. If the call did not succeed, `Dispatcher.after_wait` or `after_failure` decides what comes next.
 4. `handle` acts on the outcome. The message is deleted, dead-lettered, or left in the queue.
+5. If the message belongs to an upload, `uploads/tracker.py` counts it, and queues further rows.
 
 - 200: the outcome is `Done`, and the message is deleted.
 - 404: the job is dead-lettered. Until the URL has worked once, a 404 also counts towards the
@@ -19,7 +20,7 @@ Each message takes these steps:
   rule, including its exception for a nearly empty queue.
 
 Lambda deletes every message that `run` does not return. So a message is left out only after its
-jobs are done, or their dead letters have been sent.
+jobs are done, or their dead letters have been sent, and its upload's report says so.
 """
 
 import logging
@@ -32,7 +33,7 @@ from attrs import evolve, frozen
 from sluice.jobs import outcomes
 from sluice.jobs.batch import visibility_timeouts, work_through
 from sluice.jobs.job import Failure
-from sluice.jobs.outcomes import RECHECK_IN, Wait
+from sluice.jobs.outcomes import RECHECK_IN, Fault, Wait
 from sluice.letters import Cause, first_id
 from sluice.masking import masked_body
 from sluice.ports import Message, SluiceError, is_fifo
@@ -43,19 +44,26 @@ from sluice.processor.batches import progress
 from sluice.processor.batches.batch import Batch, is_bundle, of_bundle
 from sluice.processor.batches.claims import RecordClaims
 from sluice.processor.batches.gathering import Gatherer
-from sluice.processor.batches.sender import Sender, Sent
+from sluice.processor.batches.sender import OUT_OF_TIME, TIME_TO_FINISH, Sender, Sent
 from sluice.processor.batches.state import ProgressStore
 from sluice.processor.delivery import Delivery
 from sluice.processor.dispatch import Dispatcher, Queued
 from sluice.processor.failures import TryAgain
-from sluice.processor.files.splitter import Splitter
 from sluice.processor.limits.limiter import Limiter
-from sluice.processor.payload import Task, keyed, tasks_in
+from sluice.processor.limits.turns import THROTTLING
+from sluice.processor.payload import Task, keyed, place_of, tasks_in
 from sluice.processor.ports import Ports
 from sluice.processor.report import Report
 from sluice.processor.settings import Settings
 from sluice.processor.start import Deliver
 from sluice.processor.state import History, JobState, SharedLimits
+from sluice.processor.uploads import accounting, holds, tickets
+from sluice.processor.uploads.copies import Copies
+from sluice.processor.uploads.feeder import Feeder
+from sluice.processor.uploads.holds import Withdrawn
+from sluice.processor.uploads.intake import Intake
+from sluice.processor.uploads.state import Reports, Result
+from sluice.processor.uploads.tracker import Tracker
 from sluice.settings import BadSetting, load, load_or_notify
 
 LOGGED_CHARACTERS = 1500
@@ -67,6 +75,9 @@ log = logging.getLogger(__name__)
 class Done:
     """Nothing is left to do for the message."""
 
+    result: Result | None = None
+    """It is set if the message is a single job."""
+
 
 Outcome = Done | Wait | TryAgain | Cause
 """A `Cause` means that the message becomes a dead letter with that cause."""
@@ -77,6 +88,7 @@ def run(ports: Ports, deliver: Deliver, messages: Sequence[Message], deadline: f
     invocation = Invocation(ports, deliver, messages, deadline)
     due = work_through(messages, invocation.handle, is_fifo=is_fifo(ports.queue))
     report = invocation.report
+    due = dict.fromkeys(invocation.tracker.finish(), ports.clock.time() + RECHECK_IN) | due
     with report.logging_errors("set the visibility timeouts"):
         ports.queue.set_visibility(visibility_timeouts(messages, due, ports.clock.time()))
     with report.logging_errors("release the concurrency slot and report on the API"):
@@ -94,7 +106,7 @@ class Invocation:
     ) -> None:
         clock, jitter, fifo = ports.clock, ports.jitter, is_fifo(ports.queue)
         self._ports, self._clock, self._size, self._finished = ports, clock, len(messages), 0
-        self._has_checked_settings = False
+        self._deadline, self._has_checked_settings = deadline, False
         self._known: dict[str, Outcome] = {}
         """The outcomes of messages that were sent in the batch of an earlier one."""
         self._state = state = JobState(ports.store, clock)
@@ -102,7 +114,7 @@ class Invocation:
             SharedLimits(ports.store, clock, jitter),
             ProgressStore(ports.store, clock),
         )
-        self.limiter = Limiter(shared, clock, jitter, self._settings, ports.concurrency, deadline)
+        self.limiter = Limiter(shared, clock, jitter, self._may_call, ports.concurrency, deadline)
         self.alerts = Alerts(ports.incidents, clock, ports.parameters.prefix, is_fifo=fifo)
         self.report = Report(self.alerts)
         self._dispatcher = Dispatcher(
@@ -110,11 +122,18 @@ class Invocation:
         )
         custom = CustomSettings(ports.parameters, ports.custom_secrets)
         delivery = Delivery(deliver, ports.http, clock, self.limiter, ports.tokens, custom)
-        splitter = Splitter(ports.queue, ports.dead_letters, state, clock, deadline)
-        self._attempts = Attempts(
-            ports.claims, ports.objects, clock, state, delivery, splitter, deadline
+        reports, copies = Reports(ports.uploads), Copies(ports.archive)
+        feeder = Feeder(
+            reports, copies, ports.queue, ports.incidents, clock, jitter, ports.concurrency
         )
-        self._gatherer = Gatherer(messages, state, batches, clock, is_fifo=fifo)
+        self.tracker = tracker = Tracker(
+            feeder, messages, self._valid_settings, self.report, clock, is_fifo=fifo
+        )
+        intake = Intake(reports, copies, state, clock, deadline)
+        self._attempts = Attempts(
+            ports.claims, ports.objects, clock, state, delivery, intake, tracker, deadline
+        )
+        self._gatherer = Gatherer(messages, state, batches, clock, tracker.may_join, is_fifo=fifo)
         self._sender = Sender(
             ports.claims,
             batches,
@@ -131,13 +150,13 @@ class Invocation:
     def handle(self, message: Message) -> float | None:
         """Returns when the message should come back, or None if it may be deleted."""
         try:
-            outcome = self._known.pop(message.id, None) or self._process(message)
-            if isinstance(outcome, Cause):
-                self._send_letter(message, outcome)
-                self._dispatcher.after_letter(first_id(message), outcome)
+            self.tracker.begin(message)
+            known = self._known.pop(message.id, None)
+            outcome = self._act_on(message, known or self._process(message))
         except Exception as error:  # Whatever went wrong, the other messages go on.
             self.report.crashed(message.id, traceback.format_exc())
             outcome = outcomes.wait_after(error)
+        self.tracker.end(is_finished=isinstance(outcome, Done | Cause))
         if isinstance(outcome, Done | Cause):
             self._finished += 1
             return None
@@ -145,28 +164,65 @@ class Invocation:
         if isinstance(outcome, TryAgain):
             self.report.counts["Retried"] += 1
             return self._clock.time() + outcome.seconds
-        is_fault = isinstance(outcome, outcomes.Fault)
+        is_fault = isinstance(outcome, Fault)
         self.report.counts["Faults" if is_fault else f"Waiting: {outcome.reason}"] += 1
         seconds = outcomes.deferral(outcome, message.receives, self._ports.jitter())
         return self._clock.time() + seconds
 
+    def _act_on(self, message: Message, outcome: Outcome) -> Outcome:
+        match outcome:
+            case Withdrawn():
+                if (ticket := self.tracker.ticket) and ticket.generation is None:
+                    # A retried letter has left the archive, and must not be lost.
+                    self._send_letter(message, holds.LETTER_OF_A_CANCELLED_UPLOAD)
+                return Done()
+            case Cause():
+                self._send_letter(message, outcome)
+                self.tracker.record_letter(outcome)
+                self._dispatcher.after_letter(first_id(message), outcome)
+            case Done(Result() as result):
+                self.tracker.record({0: result})
+            case TryAgain():
+                self.tracker.record_retry()
+            case Wait(reason) if reason == THROTTLING:
+                self.tracker.record_retry()
+        return outcome
+
     def _process(self, message: Message) -> Outcome:
-        if expired := outcomes.expiry(message, self._clock.time()):
-            return self._expire(message, expired)
+        tracker, expired = self.tracker, outcomes.expiry(message, self._clock.time())
+        if tickets.WAKE_UP in message.attributes:
+            return Done()
+        if isinstance(hold := tracker.hold(), Withdrawn):
+            # A message that has come back goes on, to find out what a killed instance delivered.
+            if message.receives == 1 or expired or hold == holds.IS_SETTLED:
+                return hold
+        elif hold and not expired:
+            return hold
+        if tracker.ticket and tracker.ticket.are_unreadable:
+            return hold or self._reject_unreadable_rows()
         try:
             bundle = of_bundle(message) if is_bundle(message) else None
+            bundle = bundle and evolve(bundle, ticket=tracker.ticket, settled=tracker.settled())
             if not (tasks := [] if bundle else tasks_in(message, self._ports.inbox)) and not bundle:
                 event = masked_body(message.body, LOGGED_CHARACTERS)
                 log.info("Not an upload within the inbox", extra={"event": event})
                 return Done()
+            tracker.note_events(tasks)
+            if expired:
+                return self._expire(message, bundle, expired)
             if isinstance(settings := self._settings(), Wait):
                 return settings
+            # A file of rows only joins the line. A row without a ticket is from an earlier file.
+            is_row = (bundle.records[0].job if bundle else tasks[0].job).row
+            is_job = not is_row and not (tasks and is_split(tasks[0], settings))
+            if is_job and tracker.is_behind_an_upload(message):
+                return holds.BEHIND_AN_UPLOAD
             if bundle:
                 return self._send_in_batch(bundle, settings)
             history = self._gatherer.history_of(message)
             if history.batch or (settings.has_batches and not tasks[0].event):
                 batch = self._gatherer.batch_of(message, tasks[0].job, settings.batch_size)
-                return self._send_in_batch(batch, settings)
+                return self._send_in_batch(evolve(batch, ticket=tracker.ticket), settings)
             tasks = [keyed(task, settings.idempotency_key) for task in tasks]
         except Failure as unreadable:
             return outcomes.cause_of(unreadable, attempts=0)
@@ -174,8 +230,10 @@ class Invocation:
 
     def _send_alone(self, tasks: list[Task], received: Received) -> Outcome:
         message, settings, dispatcher = received.message, received.settings, self._dispatcher
-        job = Queued(first_id(message), received.history, message.receives)
-        if not is_split(tasks[0], settings) and (stopped := dispatcher.admit(job)):
+        place = place_of([tasks[0].job])
+        job = Queued(first_id(message), received.history, message.receives, place=place)
+        stopped = None if is_split(tasks[0], settings) else dispatcher.admit(job)
+        if stopped and not isinstance(stopped, Withdrawn):
             return stopped
         if job.history.postponed:  # If it succeeds now, a repeat of its message makes no letter.
             job = evolve(job, history=evolve(job.history, postponed=None))
@@ -198,37 +256,60 @@ class Invocation:
 
     def _attempt(self, tasks: list[Task], received: Received) -> Done | Wait | Failure:
         """A message usually holds one job, but one S3 event can name several uploads."""
-        failed = []
+        failed, done, ticket = [], Done(), self.tracker.ticket
         for task in tasks:
             result = self._attempts.make(task, received)
+            if isinstance(result, Withdrawn) and task.event:
+                continue
             if isinstance(result, Wait):
                 return result
             if isinstance(result, Failure):
                 self.report.failed(received.message.id, result.reason)
                 failed.append(result)
             else:
-                self.report.finished(result, received.message.id, task.job.key)
-        return max(failed, key=lambda each: each.is_transient) if failed else Done()
+                self.report.finished(result, received.message.id, task.job)
+                done = Done(success := accounting.success(result, ticket.row if ticket else 0))
+                if task.event:
+                    self.tracker.record_event(task.job.key, success)
+        return max(failed, key=lambda each: each.is_transient) if failed else done
 
     def _send_in_batch(self, batch: Batch, settings: Settings) -> Outcome:
         if isinstance(sent := self._sender.send(batch, settings), Wait) or batch.is_bundle:
-            return _outcome_of_bundle(sent)
-        waiting = progress.waiting(sent.progress)
+            return self._outcome_of_bundle(batch, sent)
+        results = progress.results(sent.progress, len(batch.records))
         for index, member in enumerate(sent.progress.members):
-            later = sent.later if index in waiting else None
-            self._known[member.message_id] = sent.progress.rejected.get(index) or later or Done()
+            done = Done(results[index]) if index in results else None
+            outcome = sent.progress.rejected.get(index) or done or sent.later
+            assert outcome
+            self._known[member.message_id] = outcome
         return self._known.pop(batch.message.id)
 
-    def _expire(self, message: Message, expired: Failure) -> Outcome:
+    def _outcome_of_bundle(self, batch: Batch, sent: Sent | Wait) -> Outcome:
+        if isinstance(sent, Wait):
+            return sent
+        results = progress.results(sent.progress, len(batch.records))
+        self.tracker.record({at: each for at, each in results.items() if at not in batch.settled})
+        return sent.later or Done()
+
+    def _reject_unreadable_rows(self) -> Outcome:
+        for at, letter, cause in self.tracker.unreadable_rows():
+            if self._clock.time() > self._deadline - TIME_TO_FINISH:
+                return OUT_OF_TIME
+            self._send_letter(letter, cause)
+            self.tracker.record({at: accounting.failure(cause, tickets.row_of(letter))})
+        return Done()
+
+    def _expire(self, message: Message, bundle: Batch | None, expired: Failure) -> Outcome:
         with suppress(Failure, SluiceError):  # There must be a letter even if the table is down.
-            if is_bundle(message):
+            if bundle:
                 cause = outcomes.cause_of(expired, attempts=0)
-                return _outcome_of_bundle(self._sender.give_up(of_bundle(message), cause))
+                return self._outcome_of_bundle(bundle, self._sender.give_up(bundle, cause))
             if answer := self._state.load(History, message.id).throttled_with:
                 expired.reason += f" It was throttled with {answer}"
         return outcomes.cause_of(expired, attempts=0)
 
     def _send_letter(self, message: Message, cause: Cause) -> None:
+        message = tickets.as_letter(message)
         self._ports.dead_letters.send(message, self._ports.queue, cause, self._clock.time())
         self.report.dead_lettered(message.id, cause)
 
@@ -236,19 +317,21 @@ class Invocation:
         # Lambda deletes the finished messages only after this invocation.
         return max(self._ports.queue.depth().total, self._size) - self._finished
 
+    def _may_call(self) -> Settings | Wait:
+        return self.tracker.hold() or self._settings()
+
     def _settings(self) -> Settings | Wait:
+        if not (settings := self._valid_settings()):
+            return Wait("A setting is bad or missing", RECHECK_IN)
+        return Wait("Paused", RECHECK_IN) if settings.paused else settings
+
+    def _valid_settings(self) -> Settings | None:
         """The settings are read only when there is a job, so an unused processor needs none."""
         ports, is_first = self._ports, not self._has_checked_settings
         self._has_checked_settings = True
         try:
             if is_first:
-                settings = load_or_notify(Settings, ports.parameters, ports.incidents)
-            else:
-                settings = load(Settings, ports.parameters)
+                return load_or_notify(Settings, ports.parameters, ports.incidents)
+            return load(Settings, ports.parameters)
         except BadSetting:
-            return Wait("A setting is bad or missing", RECHECK_IN)
-        return Wait("Paused", RECHECK_IN) if settings.paused else settings
-
-
-def _outcome_of_bundle(sent: Sent | Wait) -> Outcome:
-    return sent if isinstance(sent, Wait) else sent.later or Done()
+            return None

@@ -4,7 +4,7 @@
     tries#MESSAGE   a job's history: its attempts and its throttles
     sent#KEY        a job's at-most-once marker
     revision#KEY    what was last delivered under a key that `idempotency_key` chose
-    rows#KEY        how far a file has been split into rows
+    rows#KEY        how far an earlier release had queued the rows of a file
     batch#NAME      a batch's progress, which `batches/state.py` describes
 
 The table also holds the claims of `aws/claims.py` and the incidents of `incidents.py`.
@@ -84,10 +84,9 @@ class Revision:
 @records.stored("file-progress")
 @frozen
 class FileProgress:
+    """Only earlier releases write it. Its rows are not queued a second time."""
+
     last_row: int | None = None
-    """It is None until the whole file has been checked."""
-    bundle_size: int = 1
-    """It is fixed for the file, so that rows that are queued twice make the same bundles."""
 
 
 _PREFIXES: dict[type, str] = {

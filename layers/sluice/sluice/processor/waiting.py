@@ -5,7 +5,7 @@ from attrs import evolve
 from sluice.jobs.outcomes import RECHECK_IN, OutOfTime, Throttled, Wait
 from sluice.letters import Cause
 from sluice.processor.limits import pause
-from sluice.processor.limits.turns import RECHECK_PAUSE_EVERY
+from sluice.processor.limits.turns import RECHECK_PAUSE_EVERY, THROTTLING
 from sluice.processor.state import History
 
 MAX_RESTARTS = 10
@@ -32,7 +32,7 @@ def throttle_wait(history: History, current: pause.Pause, now: float) -> Wait | 
     if not history.throttles:
         return None
     left = pause.next_call_of_throttled_job(current, history.throttled_at, history.retry_at) - now
-    return Wait("The API is throttling", min(left, RECHECK_PAUSE_EVERY)) if left > 0 else None
+    return Wait(THROTTLING, min(left, RECHECK_PAUSE_EVERY)) if left > 0 else None
 
 
 def too_long(history: History) -> Cause | None:

@@ -10,6 +10,7 @@ from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from sluice.aws.calls import CONFIG, QUICK_CONFIG
 from sluice.aws.claims import DynamoClaims
+from sluice.aws.dynamodb import DynamoIndex
 from sluice.aws.metrics import measure
 from sluice.aws.s3 import S3Bucket, S3Objects
 from sluice.aws.sqs import SqsQueue, messages_in
@@ -32,8 +33,19 @@ def handler_for(deliver: Deliver) -> Handler:
     return handler
 
 
+class Storage(Wiring):
+    def __init__(self) -> None:
+        super().__init__(QUICK_CONFIG)
+
+    def upload_table(self) -> DynamoIndex:
+        return DynamoIndex(self.client("dynamodb"), self.variable("UPLOAD_TABLE_NAME"))
+
+    def archive(self) -> S3Bucket:
+        return S3Bucket(self.client("s3", CONFIG), self.variable("ARCHIVE_BUCKET"))
+
+
 def connect() -> Ports:
-    wiring = Wiring(QUICK_CONFIG)
+    wiring = Storage()
     sqs, s3, variable = wiring.client("sqs"), wiring.client("s3", CONFIG), wiring.variable
     return Ports(
         time,
@@ -42,7 +54,7 @@ def connect() -> Ports:
         queue=SqsQueue(sqs, variable("JOB_QUEUE_URL")),
         dead_letters=DeadLetters(
             SqsQueue(sqs, variable("DEAD_LETTER_QUEUE_URL")),
-            S3Bucket(s3, variable("ARCHIVE_BUCKET")),
+            wiring.archive(),
             "processor",
         ),
         store=wiring.store,
@@ -53,4 +65,6 @@ def connect() -> Ports:
         measure=partial(measure, variable("STACK_NAME")),
         inbox=Inbox(variable("INBOX_PREFIX"), variable("INBOX_SUFFIX")),
         concurrency=int(variable("CONCURRENCY")),
+        uploads=wiring.upload_table(),
+        archive=wiring.archive(),
     )

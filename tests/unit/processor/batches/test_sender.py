@@ -98,7 +98,7 @@ def test_a_record_that_draws_a_500_is_found_without_a_page(count, poison):
     rig = BatchRig().give(records(count, poison=[count - 10 + poison])).finish()
     assert list(rig.rejected) == [count - 10 + poison]
     assert len(rig.vendor.ids) == count - 1
-    assert rig.subjects == []
+    assert rig.subjects == [f"[test] records.jsonl has finished, and 1 of its {count} rows failed"]
 
 
 def test_on_fifo_a_record_that_draws_a_500_is_found_if_an_earlier_one_succeeds():

@@ -13,12 +13,14 @@ from sluice.processor.at_most_once import risk_accepted_until
 from sluice.processor.batches import bundles
 from sluice.processor.batches.state import Member
 from sluice.processor.payload import RowOrigin
+from sluice.processor.uploads.tickets import Ticket
 
 
 @frozen
 class Record:
     job: Job
     risk_accepted_until: float = 0.0
+    row: int = 0
 
 
 @frozen
@@ -27,6 +29,9 @@ class Batch:
     records: Sequence[Record]
     message: Message
     """The message that is being handled: the bundle, or one of the members."""
+    ticket: Ticket | None = None
+    settled: frozenset[int] = frozenset()
+    """The records that have a result in their upload's report, which outlasts their progress."""
 
     @property
     def is_bundle(self) -> bool:
@@ -39,6 +44,9 @@ class Batch:
         attributes = {}
         if job.upload and job.row:
             attributes = RowOrigin(job.key.rpartition(".")[0], job.upload, job.row).as_attributes()
+        if ticket := self.ticket:
+            own = Ticket(ticket.report, (ticket.indexes[index],), row=job.row or 0)
+            attributes |= own.as_attributes()
         return evolve(self.message, id=job.key, body=job.body.decode(), attributes=attributes)
 
 
@@ -53,7 +61,8 @@ def of_bundle(message: Message) -> Batch:
     except (SluiceError, ValueError) as error:
         raise GiveUp(f"The bundle of records cannot be read: {error}", code="unreadable") from None
     name = name_of(origin, message.body)
-    return Batch(name, [Record(job, risk_accepted_until(message)) for job in jobs], message)
+    accepted_until = risk_accepted_until(message)
+    return Batch(name, [Record(job, accepted_until, job.row or 0) for job in jobs], message)
 
 
 def name_of(origin: bundles.Origin, body: str) -> str:
@@ -71,5 +80,8 @@ def job_of(origin: bundles.Origin, line: bundles.Line) -> Job:
 def of_members(name: str, members: Sequence[Member], message: Message, own: Job) -> Batch:
     """`own` is the job in `message`. It stands for a member whose text is not stored."""
     jobs = (payload.json_job(each.key, each.text) if each.text else own for each in members)
-    found = [Record(job, each.risk_accepted_until) for job, each in zip(jobs, members, strict=True)]
+    found = [
+        Record(job, each.risk_accepted_until, each.row)
+        for job, each in zip(jobs, members, strict=True)
+    ]
     return Batch(name, found, message)

@@ -20,7 +20,7 @@ from sluice.processor.state import CallStarted, JobState, Revision
 # A claim must last until its batch comes back after a kill or a lost answer, which renews it.
 HOLD_FOR = 2 * 3600.0
 
-NotSent = Literal["Repeated", "ChangedNotSent", "Interrupted"]
+NotSent = Literal["Repeated", "RepeatedKey", "ChangedNotSent", "Interrupted"]
 _Result = Claim | NotSent | None
 """None means that another message holds the claim."""
 
@@ -80,14 +80,18 @@ class RecordClaims:
         if not settings.idempotency_key:
             return {}
         latest, changed = self._state.load_many(Revision, [each.job.key for each in done]), {}
+        repeats: dict[int, _Result] = {}
         for each in done:
             key, content = each.job.key, revisions.content_of(each.job)
-            if revisions.is_change(latest[key], content, batch.records[each.index].job.key):
+            source = batch.records[each.index].job.key
+            if revisions.is_change(latest[key], content, source):
                 sent_as = revisions.key_for_change(key, latest[key], content)
                 changed[each.index] = Claim(key, sent_as.removeprefix(key))
+            elif source not in latest[key].sources:
+                repeats[each.index] = "RepeatedKey"
         if settings.send_changed:
-            return self._take(batch, changed)
-        return dict.fromkeys(changed, "ChangedNotSent")
+            return repeats | self._take(batch, changed)
+        return repeats | dict.fromkeys(changed, "ChangedNotSent")
 
     def _interrupted(self, batch: Batch, found: dict[int, _Result]) -> list[int]:
         keys = {at: claim.sent_as for at, claim in found.items() if isinstance(claim, Claim)}

@@ -5,7 +5,7 @@ instances. So the batch is stored with their text, and each message's history na
 """
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
 from attrs import evolve
@@ -20,6 +20,7 @@ from sluice.processor.batches.batch import Batch
 from sluice.processor.batches.state import Member, ProgressStore
 from sluice.processor.payload import Inbox, tasks_in
 from sluice.processor.state import History, JobState
+from sluice.processor.uploads.tickets import row_of
 
 MAX_GATHERED_BYTES = 300_000  # They are stored in one item. A larger message is sent alone.
 
@@ -31,11 +32,12 @@ class Gatherer:
         state: JobState,
         store: ProgressStore,
         clock: Clock,
+        may_join: Callable[[Message], bool],
         *,
         is_fifo: bool,
     ) -> None:
         self._messages, self._state, self._store, self._clock = messages, state, store, clock
-        self._is_fifo = is_fifo
+        self._may_join, self._is_fifo = may_join, is_fifo
         self._histories: dict[str, History] = {}
         self._held_groups: set[str | None] = set()
 
@@ -84,6 +86,8 @@ class Gatherer:
     def _free_job(self, message: Message) -> Job | None:
         if batch.is_bundle(message) or outcomes.expiry(message, self._clock.time()):
             return None
+        if not self._may_join(message):
+            return None
         with suppress(Failure):
             tasks = tasks_in(message, Inbox())
             if tasks and not tasks[0].event and not self.history_of(message).batch:
@@ -92,7 +96,8 @@ class Gatherer:
 
 
 def _member(message: Message, job: Job) -> Member:
-    return Member(message.id, job.key, message.body, risk_accepted_until(message), message.group)
+    accepted_until = risk_accepted_until(message)
+    return Member(message.id, job.key, message.body, accepted_until, message.group, row_of(message))
 
 
 def _stored_size(message: Message) -> int:

@@ -21,6 +21,7 @@ from sluice.processor.failures import SELDOM_CAUSED_BY_A_JOB, TryAgain
 from sluice.processor.limits.circuit_breaker import FAILURES_TO_OPEN, CircuitBreaker
 from sluice.processor.settings import Settings
 from sluice.processor.state import History
+from sluice.processor.uploads.state import DELIVERED, Result
 
 MAX_PARTS_IN_AN_OUTAGE = 12  # Ten halvings find one record among a thousand.
 _MAY_BE_ABOUT_A_RECORD = re.compile(r"http-\d+|refused|gave-up|bad-batch")
@@ -45,6 +46,17 @@ def without(progress: Progress, records: Collection[int]) -> Progress:
 
 def rejected(progress: Progress, causes: Mapping[int, Cause]) -> Progress:
     return evolve(without(progress, causes), rejected={**progress.rejected, **causes})
+
+
+def finished(progress: Progress, results: Mapping[int, Result]) -> Progress:
+    """For records that were dropped, or whose letters have been sent."""
+    left = {at: cause for at, cause in progress.rejected.items() if at not in results}
+    return evolve(progress, rejected=left, results={**progress.results, **results})
+
+
+def results(progress: Progress, size: int) -> dict[int, Result]:
+    unfinished = {*waiting(progress), *progress.rejected}
+    return {at: progress.results.get(at, DELIVERED) for at in range(size) if at not in unfinished}
 
 
 def chosen(progress: Progress, records: Collection[int], claims: dict[int, Claim]) -> Progress:

@@ -27,9 +27,11 @@ from sluice.processor.batches.state import Claim, Progress, ProgressStore
 from sluice.processor.delivery import Delivery
 from sluice.processor.dispatch import Dispatcher, Queued
 from sluice.processor.failures import TryAgain
-from sluice.processor.payload import Task, keyed
+from sluice.processor.payload import Task, keyed, place_of
 from sluice.processor.report import Report
 from sluice.processor.settings import Settings
+from sluice.processor.uploads import accounting
+from sluice.processor.uploads.tickets import Source
 from sluice.processor.waiting import CONCURRENT_DUPLICATE
 
 TIME_TO_FINISH = 8.0
@@ -77,7 +79,8 @@ class Sender:
 class _Sending:
     def __init__(self, sender: Sender, batch: Batch) -> None:
         self._with, self._batch, self._dispatcher = sender, batch, sender.dispatcher
-        self._stored = sender.store.load(batch.name) or progress.start(len(batch.records))
+        new = progress.without(progress.start(len(batch.records)), batch.settled)
+        self._stored = sender.store.load(batch.name) or new
         self._progress = self._stored
         self._candidates: dict[int, Candidate] = {}
 
@@ -158,14 +161,15 @@ class _Sending:
     def _claim(self, chosen: list[Candidate], settings: Settings) -> dict[int, Claim]:
         in_order = self._dispatcher.is_fifo
         results = self._with.claims.claim(self._batch, chosen, settings, in_order=in_order)
-        causes, dropped = {}, set()
+        causes, dropped = {}, {}
         for each in chosen:
             if (result := results.get(each.index)) == "Interrupted":
                 causes[each.index] = outcomes.cause_of(interrupted(), attempts=1)
             elif isinstance(result, str):
-                dropped.add(each.index)
-                self._with.report.finished(result, self._batch.message.id, each.job.key)
-        self._progress = progress.without(progress.rejected(self._progress, causes), dropped)
+                dropped[each.index] = accounting.success(result, self._row(each.index))
+                self._with.report.finished(result, self._batch.message.id, each.job)
+        left = progress.without(progress.rejected(self._progress, causes), dropped)
+        self._progress = progress.finished(left, dropped)
         return {at: claim for at, claim in results.items() if isinstance(claim, Claim)}
 
     def _call(self, chosen: list[Candidate], settings: Settings) -> Later | None:
@@ -176,7 +180,10 @@ class _Sending:
             return self._end_first_part(outcomes.cause_of(failure, attempts=0))
         prepared = evolve(prepared, job=evolve(prepared.job, attempt=part.history.attempts + 1))
         marker = _Marker(lambda: self._open_call(settings))
-        result = self._with.delivery.call(prepared, marker, settings, self._batch.message.id)
+        upload_id = self._batch.ticket.upload_id if self._batch.ticket else ""
+        sources = [Source(each.job.key, upload_id, self._row(each.index)) for each in chosen]
+        message_id = self._batch.message.id
+        result = self._with.delivery.call(prepared, marker, settings, message_id, sources)
         if isinstance(result, dict):
             now, jitter = self._with.clock.time(), self._with.jitter()
             self._progress = progress.answered(self._progress, result, settings, now, jitter)
@@ -239,15 +246,15 @@ class _Sending:
 
     def _send_letters(self) -> Wait | None:
         """A gathered message is dead-lettered when it is handled, as only it has its attributes."""
-        left = dict(self._progress.rejected)
+        sent = {}
         try:
-            for index in sorted(left):
+            for index, cause in sorted(self._progress.rejected.items()):
                 if self._is_late():
                     return OUT_OF_TIME
-                self._with.send_letter(self._batch.letter_for(index), left[index])
-                del left[index]
+                self._with.send_letter(self._batch.letter_for(index), cause)
+                sent[index] = accounting.failure(cause, self._row(index))
         finally:
-            self._progress = evolve(self._progress, rejected=left)
+            self._progress = progress.finished(self._progress, sent)
         return None
 
     def _save(self) -> None:
@@ -262,7 +269,11 @@ class _Sending:
 
     def _queued(self) -> Queued:
         history, records = self._progress.parts[0].history, len(progress.waiting(self._progress))
-        return Queued(self._batch.name, history, self._batch.message.receives, records)
+        place = place_of([self._batch.records[at].job for at in self._progress.parts[0].records])
+        return Queued(self._batch.name, history, self._batch.message.receives, records, place)
+
+    def _row(self, index: int) -> int:
+        return self._batch.records[index].row
 
     def _is_late(self) -> bool:
         return self._with.clock.time() > self._with.deadline - TIME_TO_FINISH

@@ -10,6 +10,7 @@ from sluice import records
 from sluice.letters import MAX_DETAIL, Cause
 from sluice.ports import Clock, Store
 from sluice.processor.state import KEEP_JOB_STATE_FOR, History
+from sluice.processor.uploads.state import Result
 
 MAX_STORED_BYTES = 390_000  # DynamoDB allows an item 400 KB.
 
@@ -58,6 +59,8 @@ class Member:
     """It is empty if the message is the only member, or once the batch is finished."""
     risk_accepted_until: float
     group: str | None = None
+    row: int = 0
+    """The row's number, if the message is a row's letter."""
 
 
 @records.stored("batch-progress")
@@ -70,6 +73,8 @@ class Progress:
     """The records whose letters are still to be sent."""
     members: tuple[Member, ...] = ()
     """It is empty for a bundle, whose message holds all of its records."""
+    results: dict[int, Result] = Factory(dict)
+    """The finished records that were not simply delivered, for the report of their upload."""
 
 
 @frozen
@@ -91,5 +96,6 @@ class ProgressStore:
             causes = {
                 at: evolve(c, detail=c.detail[:length]) for at, c in progress.rejected.items()
             }
-            progress = evolve(progress, rejected=causes)
+            results = {at: evolve(r, cause=r.cause[:length]) for at, r in progress.results.items()}
+            progress = evolve(progress, rejected=causes, results=results)
         self._store.save_many({f"batch#{name}": text}, self._clock.time() + KEEP_JOB_STATE_FOR)

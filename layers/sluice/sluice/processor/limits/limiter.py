@@ -21,7 +21,8 @@ from sluice.processor.settings import Settings
 from sluice.processor.state import History, SharedLimits
 
 TIME_TO_FINISH = 10.0  # The end of an invocation is kept for the work after its last call.
-RECHECK_SETTINGS_EVERY = 20.0
+RECHECK_SETTINGS_EVERY = 3.0  # This also checks whether the job's upload has been paused.
+RECHECK_LIMITS_EVERY = 20.0
 FIRST_POLL, MAX_POLL = 0.05, 1.0
 MAX_THROTTLE_DOUBLINGS = 3
 
@@ -86,7 +87,7 @@ class Limiter:
         while not isinstance(caller := self._caller(), Wait):
             match answer := self._reserve(caller, cost):
                 case NotYet(until):
-                    self._sleep(min(max(until - self._clock.time(), poll), RECHECK_SETTINGS_EVERY))
+                    self._sleep(min(max(until - self._clock.time(), poll), RECHECK_LIMITS_EVERY))
                     poll = min(poll * 2, MAX_POLL)
                 case Turn():
                     if self._sleep_until(answer, caller):

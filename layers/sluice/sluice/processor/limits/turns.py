@@ -25,6 +25,7 @@ from sluice.processor.rates import NO_LIMIT, Rate
 from sluice.processor.rejections import Rejections
 
 BREAKER_IS_OPEN = "The circuit breaker is open"
+THROTTLING = "The API is throttling"
 SPENT_AT_THE_API = "The API reports that a quota is spent"
 RECHECK_PAUSE_EVERY = 300.0  # Jobs then come back soon after `sluice resume`.
 RECHECK_QUOTA_EVERY = 50.0  # And soon after a setting is corrected.
@@ -265,7 +266,7 @@ def after_throttle(
         paused = pause.after_per_job_throttle(limits.pause, now)
     else:
         paused = pause.after_throttle(limits.pause, event.job, event.cause, wait, now)
-    throttled = Throttled("The API is throttling", wait, event.cause, is_per_job)
+    throttled = Throttled(THROTTLING, wait, event.cause, is_per_job)
     return evolve(limits, pause=paused), throttled
 
 

@@ -9,13 +9,16 @@ from collections.abc import Mapping
 from attrs import evolve
 
 from sluice.jobs.keys import digest
+from sluice.letters import MAX_DETAIL, Cause
 from sluice.masking import masked_text
 from sluice.processor.settings import MaxFailed
 from sluice.processor.uploads.state import (
     DELIVERED,
     MUST_END_WITHIN,
+    REPEATED,
     CauseCount,
     Change,
+    Copy,
     Mark,
     Result,
     UploadReport,
@@ -24,6 +27,8 @@ from sluice.signatures import pattern_of
 
 MAX_CAUSES, EXAMPLE_LENGTH, REASON_LENGTH = 10, 200, 600
 MARK_EVERY = 600.0  # So the pace is that of the last 10 to 20 minutes.
+NOT_COUNTED = "Rows that an earlier release of Sluice had queued are not counted."
+CHANGED_NOT_SENT = "Its key had been delivered with other content, and `send_changed` is false."
 _RANKS = {"failed": 0, "repeated": 1, "delivered": 2}
 
 
@@ -36,7 +41,7 @@ def with_results(
     changed = {}
     for at, result in results.items():
         old = earlier.get(at)
-        if result == (old or DELIVERED) or (old and _RANKS[result.outcome] < _RANKS[old.outcome]):
+        if better(old, result) == (old or DELIVERED):
             continue
         report, changed[at] = _counted(_counted(report, old, -1), result, 1), result
     report = evolve(report, settled=report.settled.with_rows(results))
@@ -45,11 +50,32 @@ def with_results(
     return ended_if_due(report, now), changed
 
 
+def better(old: Result | None, new: Result) -> Result:
+    return old if old and _RANKS[old.outcome] > _RANKS[new.outcome] else new
+
+
+def success(how: str, row: int) -> Result:
+    """For a job that ended without a letter. A changed record's content never reached the API."""
+    if how == "ChangedNotSent":
+        return Result("failed", "changed-not-sent", CHANGED_NOT_SENT, row)
+    return REPEATED if how == "RepeatedKey" else DELIVERED
+
+
+def failure(cause: Cause, row: int) -> Result:
+    return Result("failed", cause.code, cause.detail[:MAX_DETAIL], row)
+
+
+def closed_if_done(report: UploadReport) -> UploadReport:
+    """An upload stays among the open ones until its summary has been sent."""
+    return evolve(report, order="") if report.has_ended and not report.needs_notice else report
+
+
 def ended_if_due(report: UploadReport, now: float) -> UploadReport:
     if report.has_ended or report.rows is None:
         return report
     if not report.waiting:
-        return _ended(evolve(report, state="finished", reason=""), now)
+        reason = report.reason if report.state == "sending" else ""
+        return _ended(evolve(report, state="finished", reason=reason), now)
     if now - report.arrived_at >= MUST_END_WITHIN:
         reason = f"It did not finish within {MUST_END_WITHIN // 86400} days."
         return evolve(cancelled(report, now), reason=reason, needs_notice=True)
@@ -73,7 +99,8 @@ def resumed(report: UploadReport, now: float) -> UploadReport:
     """Every row without a result is queued again, as a pause drops its message."""
     if report.has_ended:
         return report
-    report = requeued(evolve(report, feed=evolve(report.feed, tried=report.settled)))
+    feed = evolve(report.feed, tried=report.settled, resumed_in=report.feed.generation + 1)
+    report = requeued(evolve(report, feed=feed))
     return evolve(
         report,
         state="sending",
@@ -98,11 +125,18 @@ def cancelled(report: UploadReport, now: float) -> UploadReport:
     return _ended(evolve(report, state="cancelled", reason=""), now)
 
 
-def refused(report: UploadReport, cause: str, now: float) -> UploadReport:
-    """It needs no notice of its own, as the inspector reports the file's dead letter."""
+def ended_unread(report: UploadReport, result: Result, now: float) -> UploadReport:
+    """For a file of rows whose event is finished. A refusal needs no notice beside its letter."""
     if report.rows is not None or report.state == "cancelled":
         return report
-    return evolve(report, state="refused", reason=masked_text(cause, REASON_LENGTH), ended_at=now)
+    if result.outcome != "failed":
+        return evolve(opened(evolve(report, copy=Copy()), 0, now), reason=NOT_COUNTED)
+    reason = masked_text(result.cause, REASON_LENGTH)
+    return evolve(report, state="refused", reason=reason, ended_at=now)
+
+
+def opened_whole(report: UploadReport, now: float) -> UploadReport:
+    return report if report.rows is not None else opened(evolve(report, copy=None), 1, now)
 
 
 def opened(report: UploadReport, rows: int, now: float) -> UploadReport:
@@ -128,5 +162,5 @@ def _counted(report: UploadReport, result: Result | None, rows: int) -> UploadRe
     if known := causes.get(signature):
         causes[signature] = evolve(known, rows=known.rows + rows)
     elif len(causes) < MAX_CAUSES:
-        causes[signature] = CauseCount(masked_text(result.cause, EXAMPLE_LENGTH), rows)
+        causes[signature] = CauseCount(masked_text(result.cause, EXAMPLE_LENGTH), rows, result.row)
     return evolve(report, failed=report.failed + rows, causes=causes)

@@ -38,6 +38,8 @@ class Result:
     code: str = ""
     cause: str = ""
     """As in the row's letter, so it holds no credentials, but may hold personal data."""
+    row: int = 0
+    """The number of a failed row."""
 
 
 DELIVERED, REPEATED = Result("delivered"), Result("repeated")
@@ -48,6 +50,8 @@ class CauseCount:
     example: str
     """The cause of one of the rows, masked."""
     rows: int
+    row: int = 0
+    """The number of the row whose cause is the example."""
 
 
 @frozen
@@ -70,6 +74,7 @@ class Handoff:
     stop: int
     message_id: str
     """A message of that invocation. If it comes back, the rows may never have been sent."""
+    receives: int
 
 
 @frozen
@@ -83,6 +88,8 @@ class Feed:
     queued_at: float = 0.0
     generation: int = 1
     """It rises when rows are queued again, and their earlier messages are then dropped."""
+    resumed_in: int = 1
+    """The generation that the latest resume began. It also replaced the rows that were tried."""
     tried: RowSet = Factory(RowSet)
     """The rows that have a result or wait for a retry. They delay no other job."""
     handoffs: tuple[Handoff, ...] = ()
@@ -128,6 +135,8 @@ class UploadReport:
     """Its place among the open uploads. It is empty if it has no entry there."""
     group: str = ""
     """Its event's message group, on a FIFO queue."""
+    found_as: Upload | None = None
+    """The object that was read, if its event spelled the key in another way."""
 
     @property
     def name(self) -> str:

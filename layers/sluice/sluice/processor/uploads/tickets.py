@@ -5,7 +5,6 @@ import uuid
 from attrs import evolve, frozen
 
 from sluice import records
-from sluice.jobs.job import GiveUp
 from sluice.ports import Attribute, Message, Outgoing, SluiceError
 
 TICKET = "sluice.upload"
@@ -49,17 +48,21 @@ class Source:
 
 
 def ticket_of(message: Message) -> Ticket | None:
-    if TICKET not in message.attributes:
-        return None
+    """A job whose ticket is damaged is still sent, but is not counted."""
     try:
         return records.loads(str(message.attributes[TICKET].value), Ticket)
-    except SluiceError as error:
-        raise GiveUp(f"The attribute {TICKET} cannot be read. {error}", code="unreadable") from None
+    except (KeyError, SluiceError):
+        return None
 
 
-def as_letter(message: Message, ticket: Ticket) -> Message:
+def row_of(message: Message) -> int:
+    return ticket.row if (ticket := ticket_of(message)) else 0
+
+
+def as_letter(message: Message) -> Message:
     """A retried letter is sent although its row has a result. A repeated message is not."""
-    attributes = evolve(ticket, generation=None).as_attributes()
+    ticket = ticket_of(message)
+    attributes = evolve(ticket, generation=None).as_attributes() if ticket else {}
     return evolve(message, attributes={**message.attributes, **attributes})
 
 

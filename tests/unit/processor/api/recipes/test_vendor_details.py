@@ -187,7 +187,7 @@ def test_declined_cards_are_letters_and_no_outage():
     rig = fed(Stripe(), rows, vendor="stripe", auth=BEARER)
     assert len(rig.api.calls) == 20
     assert len(rig.letters) == 20
-    assert rig.subjects == []
+    assert rig.subjects == ["[test] rows.csv has finished, and 20 of its 20 rows failed"]
 
 
 def test_stripe_is_not_retried_if_it_says_so():

@@ -1,0 +1,56 @@
+"""Whether a message of an upload may be sent now.
+
+A row's message is only a copy of what is in S3. So it is simply deleted if the upload is paused, or
+if the message grows old, and the row is queued again when it is needed.
+"""
+
+from attrs import frozen
+
+from sluice.jobs.outcomes import MAX_RECEIVES, RECHECK_IN, WARN_AT_AGE, Wait, age
+from sluice.letters import Cause
+from sluice.ports import Message
+from sluice.processor.uploads.state import UploadReport
+from sluice.processor.uploads.tickets import Ticket
+
+REPLACE_AT_AGE = WARN_AT_AGE - 86400
+REPLACE_AT_RECEIVES = MAX_RECEIVES - 10
+
+
+@frozen
+class Withdrawn(Wait):
+    """The message must make no further call, and need not come back."""
+
+
+IS_CANCELLED = Withdrawn("The upload was cancelled")
+IS_SETTLED = Withdrawn("Its rows have a result")
+IS_QUEUED_AGAIN = Withdrawn("Its rows are queued again")
+LETTER_OF_A_CANCELLED_UPLOAD = Cause("cancelled", "Its upload was cancelled.", attempts=0)
+BEHIND_AN_UPLOAD = Wait("An earlier upload of its group has not ended", RECHECK_IN)
+
+
+def hold(report: UploadReport, ticket: Ticket, message: Message) -> Wait | None:
+    feed, generation = report.feed, ticket.generation
+    if generation is not None and all(index in report.settled for index in ticket.indexes):
+        return IS_SETTLED
+    if report.state == "cancelled":
+        return IS_CANCELLED
+    if generation is None:  # A letter or a whole file, which only its message can bring back.
+        return Wait("The upload is paused", RECHECK_IN) if report.state == "paused" else None
+    if report.state == "paused" or generation < feed.resumed_in:
+        return IS_QUEUED_AGAIN
+    is_a_retry = message.receives > 1 and _was_tried(report, ticket)
+    return IS_QUEUED_AGAIN if generation < feed.generation and not is_a_retry else None
+
+
+def must_be_replaced(report: UploadReport, ticket: Ticket, message: Message, now: float) -> bool:
+    """True for a message that would expire or, on FIFO, that has overtaken an earlier row."""
+    if ticket.generation != report.feed.generation or _was_tried(report, ticket):
+        return False
+    first = ticket.indexes[0] - ticket.indexes[0] % (report.feed.bundle_size or 1)
+    if report.group and report.feed.tried.below < first:
+        return True
+    return age(message, now) >= REPLACE_AT_AGE or message.receives >= REPLACE_AT_RECEIVES
+
+
+def _was_tried(report: UploadReport, ticket: Ticket) -> bool:
+    return all(index in report.feed.tried for index in ticket.indexes)

@@ -1,0 +1,39 @@
+"""The notice about an upload that Sluice has paused, or that has ended with failures."""
+
+import shlex
+
+from sluice.notices import SECTION_BREAK, Notice, printable
+from sluice.processor.uploads.state import UploadReport
+
+MAX_CAUSES_SHOWN = 5
+
+
+def about(report: UploadReport, stack: str) -> Notice:
+    key = printable(report.upload.key)
+    argument = shlex.quote(f"s3://{report.upload.bucket}/{key}" if key.startswith("-") else key)
+    counts = {
+        "delivered": report.delivered,
+        "failed": report.failed,
+        "cancelled": report.cancelled,
+        "waiting": report.waiting,
+    }
+    summary = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
+    causes = sorted(report.causes.values(), key=lambda each: -each.rows)[:MAX_CAUSES_SHOWN]
+    lines = [f"  {each.rows:,} like row {each.row}: {each.example}" for each in causes if each.rows]
+    steps = [
+        ("For details", "show", ""),
+        ("To get the failed rows, which you can correct and upload", "rejects", " -o rejects.csv"),
+    ]
+    if report.state == "paused":
+        steps += [("To go on", "resume", ""), ("To stop", "cancel", "")]
+    state = {"paused": "is paused", "cancelled": "was cancelled"}.get(report.state, "has finished")
+    sections = [
+        f"Rows: {summary}. {report.reason}".strip(),
+        "\n".join(["The most common causes:", *lines]) if lines else "",
+        *(
+            f"{purpose}: sluice upload {command} {argument}{more} --stack {stack}"
+            for purpose, command, more in steps
+        ),
+    ]
+    title = f"{key} {state}, and {report.failed:,} of its {report.rows:,} rows failed"
+    return Notice(title, SECTION_BREAK.join(filter(None, sections)), "warning")
