@@ -1,5 +1,7 @@
 """What every reader takes, yields and raises."""
 
+import csv
+import io
 import json
 from collections.abc import Sequence
 
@@ -7,13 +9,18 @@ from attrs import fields, frozen
 
 from sluice.processor.settings import Settings
 
+MAX_FILE_BYTES = 256 * 1024 * 1024
+MAX_LINE = 4 * 1024 * 1024  # characters; a job holds a quarter of that
+
 
 class BadFile(ValueError):
     pass
 
 
 class WrongEncoding(BadFile):
-    pass
+    def __init__(self, subject: str, encoding: str) -> None:
+        super().__init__(f"{subject} is not {encoding} text.")
+        self.encoding = encoding
 
 
 @frozen
@@ -27,12 +34,21 @@ class Row:
     """The names of a table's columns. A JSON record has none."""
     cells: Sequence[str] = ()
     """One for each column. A row with a problem may have more, or fewer."""
+    is_uncorrected: bool = False
+    """It is a row of a rejects file with a problem, which casts no doubt on the other rows."""
 
     @property
     def text(self) -> str:
         """The row as JSON, unless it has a problem. Long column names make this slow."""
         named = zip(self.columns, self.cells, strict=True)
         return self.raw or json.dumps(dict(named), ensure_ascii=False)
+
+
+Record = tuple[int, str, list[str], str]
+"""A table's row before its cells have names: its number, text, cells, and any problem.
+
+A workbook's row has no text.
+"""
 
 
 @frozen
@@ -49,3 +65,9 @@ class Layout:
     @classmethod
     def of(cls, settings: Settings) -> "Layout":
         return cls(*(getattr(settings, field.name) for field in fields(cls)))
+
+
+def csv_line(cells: Sequence[str]) -> str:
+    """The text of a row that was not read from a line of CSV."""
+    csv.writer(line := io.StringIO()).writerow(cells or [""])
+    return line.getvalue().removesuffix("\r\n")

@@ -11,8 +11,10 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from sluice.processor.files import escapes, members
 from sluice.processor.files.model import Row
+from sluice.processor.settings import RESERVED
 
-RESERVED = "sluice_"
+MARK = re.compile(r'(?:^|[,;|\t{])\s*"?sluice_(?:row|reason)"?(?:([,;|\t:])|\s*$)')
+"""Finds a rejects file by its first line. In CSV, the group is the delimiter."""
 EXTRA = "sluice_extra"
 """Cells that belong to no column. The row fails until this is empty."""
 TYPES = "sluice_types"
@@ -56,7 +58,7 @@ class Sheet:
         for name, value in {**reserved, **values}.items():
             coded = _IS_MISSING.sub("_x0073_", escapes.with_codes(value))
             for number, piece in enumerate(_pieces(coded), 1):
-                cells[name if number == 1 else _continuation(name, number)] = piece
+                cells[name if number == 1 else continuation(name, number)] = piece
         return cells
 
     def _json_values(self, row: Row) -> dict[str, str]:
@@ -105,5 +107,5 @@ def _pieces(text: str) -> Iterator[str]:
     return (text[start : start + size] for start in range(0, len(text) or 1, size))
 
 
-def _continuation(name: str, number: int) -> str:
+def continuation(name: str, number: int) -> str:
     return f"{RESERVED}part_{number}_{name}"
