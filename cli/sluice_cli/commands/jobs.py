@@ -28,7 +28,7 @@ app = Typer()
 @app.command()
 @with_stack_options
 def send(
-    file: Annotated[str, Argument(help="A file of JSON Lines, or - for standard input.")] = "-",
+    file: Annotated[str, Argument(help="A file of records, or - for standard input.")] = "-",
     group: Annotated[str | None, Option(help="The message group of every job.")] = None,
     group_by: Annotated[
         str | None, Option(help="A JMESPath expression that gives each job's message group.")
@@ -38,7 +38,7 @@ def send(
     options: "StackOptions",
     as_json: Json = False,
 ) -> None:
-    """Put a job on the processor's queue for each line of a file."""
+    """Put a job on the processor's queue for each record of a file."""
     from sluice.jobs.keys import EXPRESSION
     from sluice_cli.services.send import Grouping, send_jobs
 

@@ -29,6 +29,7 @@ from sluice_cli.services.stack import Stack
 
 CHUNK = 1024 * 1024
 DEFAULT_GROUP = "jobs"
+TABLES = ("csv", "tsv", "xlsx", "xlsm")
 BUNDLES_IN_A_GROUPED_STEP = 100  # So that this many interleaved groups still fill their bundles.
 
 
@@ -65,8 +66,20 @@ def send_jobs(
     from_line: int = 1,
     on_progress: OnProgress = ignore,
 ) -> int:
-    """Returns the number of jobs sent. `name` stands for the source in error messages."""
+    """Returns the number of jobs sent. `name` picks the format, and is shown in errors."""
     queue = stack.queue(stack.output("JobQueueUrl"))
+
+    suffix = rows.suffix_of(name)
+    layout = settings.layout(stack) if suffix in TABLES else rows.Layout()
+
+    def read(copy: IO[bytes]) -> Iterator[rows.Row]:
+        copy.seek(0)
+        chunks = iter(partial(copy.read, CHUNK), b"")
+        if suffix in (*TABLES, "json"):
+            found = rows.read_rows(chunks, name, layout)
+        else:  # A line from a pipe is one job, even if it is a list.
+            found = rows.read_rows(chunks, "input.jsonl", layout, keeps_lists=True)
+        return (row for row in found if row.number >= from_line)
 
     def group_of(row: rows.Row) -> str | None:
         try:
@@ -78,7 +91,7 @@ def send_jobs(
     with tempfile.TemporaryFile() as copy:
         try:
             copy_input(source, copy)
-            total = sum(1 for _ in map(group_of, _rows(copy, from_line)))
+            total = sum(1 for _ in map(group_of, read(copy)))
         except rows.BadFile as error:
             raise SluiceError(f"{name}: {error} Nothing was sent.") from None
         sent, size = 0, _bundle_size(stack, on_progress)
@@ -86,7 +99,7 @@ def send_jobs(
         step_size = size * BUNDLES_IN_A_GROUPED_STEP if is_interleaved else size
         origin = bundles.Origin(uuid.uuid4().hex)
         on_progress(Advanced("Sending", sent, total))
-        for step in rows.in_steps(_rows(copy, from_line), step_size):
+        for step in rows.in_steps(read(copy), step_size):
             try:
                 found = _bundled(((group_of(row), row) for row in step), size)
                 queue.send_many([_message(*each, origin, fifo=is_fifo(queue)) for each in found])
@@ -106,13 +119,6 @@ def copy_input(source: IO[bytes], copy: IO[bytes]) -> None:
         copy.write(chunk)
         if copy.tell() > rows.MAX_FILE_BYTES:
             raise rows.BadFile(f"It is larger than {rows.MAX_FILE_BYTES >> 20} MiB.")
-
-
-def _rows(copy: IO[bytes], from_line: int) -> Iterator[rows.Row]:
-    copy.seek(0)
-    chunks = iter(partial(copy.read, CHUNK), b"")
-    found = rows.read_rows(chunks, "input.jsonl", rows.Layout())
-    return (row for row in found if row.number >= from_line)
 
 
 def _check(row: rows.Row) -> None:

@@ -16,6 +16,7 @@ from sluice.invalidator.settings import Settings as InvalidatorSettings
 from sluice.masking.names import CREDENTIAL
 from sluice.notifier.settings import Settings as NotifierSettings
 from sluice.ports import CallFailed, Secret, SluiceError
+from sluice.processor.files.model import Layout
 from sluice.processor.settings import Settings as ProcessorSettings
 from sluice.scaler.settings import Settings as ScalerSettings
 from sluice.settings import CUSTOM, SWITCH, Reader, parse, read_value, recipe_defaults
@@ -165,6 +166,11 @@ def batch_size(stack: Stack) -> int:
     """It reads no secret, so that a caller needs no permission to decrypt one."""
     stored = parameters_of(stack, "processor").read(["vendor", "batch_size"])
     return parse(ProcessorSettings, {**STAND_INS, **stored}).batch_size
+
+
+def layout(stack: Stack) -> Layout:
+    stored = parameters_of(stack, "processor").read(list(attrs.fields_dict(Layout)))
+    return Layout.of(parse(ProcessorSettings, {**STAND_INS, **stored}))
 
 
 def read_text(source: IO[bytes], name: str) -> str:

@@ -1,3 +1,4 @@
+import gzip
 import io
 import json
 
@@ -10,6 +11,7 @@ from sluice.processor.batches import bundles
 from sluice_cli.services.progress import Advanced, Note
 from sluice_cli.services.send import Grouping, send_jobs
 from sluice_cli.services.stack import Stack
+from tests.support.files import workbook
 from tests.support.processor_rig import ProcessorRig
 
 
@@ -22,6 +24,26 @@ def test_it_returns_the_count_and_reports_progress(aws, stack):
     assert send(stack, b"1\n2\n3\n", events, from_line=2) == 2
     assert sorted(each["body"] for each in aws.messages("jobs")) == ["2", "3"]
     assert events == [Advanced("Sending", 0, 2), Advanced("Sending", 2, 2)]
+
+
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [
+        ("a.json", b'[{"n": "x"}, {"n": "y"}]'),
+        ("Standard input", b'[\n {"n": "x"},\n {"n": "y"}\n]'),
+        ("Standard input", gzip.compress(b'{"n": "x"}\n{"n": "y"}', mtime=0)),
+        ("a.csv", b"Title\nn\nx\ny"),
+        pytest.param("a.xlsx", workbook(["Title"], ["n"], ["x"], ["y"]), id="workbook"),
+    ],
+)
+def test_it_reads_each_format_with_the_settings_of_the_stack(aws, stack, name, data):
+    aws.configure("processor", header_row="2")
+    assert send_jobs(stack, io.BytesIO(data), name, Grouping()) == 2
+    assert sorted(json.loads(each["body"])["n"] for each in aws.messages("jobs")) == ["x", "y"]
+
+
+def test_a_line_that_is_a_list_is_one_job(aws, stack):
+    assert send(stack, b'[{"n": 1}, {"n": 2}]\n', []) == 1
 
 
 def test_a_bad_line_leaves_nothing_sent(aws, stack):

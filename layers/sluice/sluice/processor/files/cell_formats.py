@@ -7,7 +7,7 @@ A number format has up to three sections for numbers, such as `#,##0.00;(#,##0.0
 import operator
 import re
 from collections.abc import Callable
-from datetime import datetime, time, timedelta
+from datetime import datetime, time
 from decimal import ROUND_HALF_UP, Context, Decimal
 from functools import partial
 
@@ -91,7 +91,9 @@ def _is_iso(stored: str) -> bool:
 
 
 def _serial(stored: str, epoch: datetime) -> float:
-    return to_excel(from_ISO8601(stored), epoch) if _is_iso(stored) else float(stored)
+    if _is_iso(stored):
+        return float(to_excel(from_ISO8601(stored), epoch))  # type: ignore[no-untyped-call]
+    return float(stored)
 
 
 def _moment(epoch: datetime, has_day: bool, has_time: bool, stored: str) -> str:
@@ -110,7 +112,7 @@ def _moment(epoch: datetime, has_day: bool, has_time: bool, stored: str) -> str:
 
 def _elapsed(stored: str) -> str:
     days = _serial(stored, WINDOWS_EPOCH)
-    seconds, millis = divmod(round(abs(days) * timedelta(days=1).total_seconds() * 1000), 1000)
+    seconds, millis = divmod(round(abs(days) * 86_400_000), 1000)
     clock = f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
     return "-" * (days < 0) + clock + (f".{millis:03}" if millis else "")
 
@@ -119,16 +121,22 @@ def _formatted(sections: list["_Section"], stored: str) -> str:
     if _is_iso(stored) or not sections:
         return _general(stored)
     number = _number(stored)
-    if any(section.condition for section in sections):
+    if has_conditions := any(section.condition for section in sections):
         chosen = next((section for section in sections if section.takes(number)), None)
-        has_sign = not (chosen and chosen.condition and not chosen.takes(Decimal(0)) and number < 0)
     else:
         at = 1 if number < 0 else 2 if number == 0 else 0
-        chosen, has_sign = sections[at if at < len(sections) else 0], len(sections) == 1
+        chosen = sections[at if at < len(sections) else 0]
     if not chosen:
         return _plain(number)
     text = chosen.write(abs(number)).strip()
-    return f"-{text}" if number < 0 and has_sign and re.search("[1-9]", text) else text
+    if number >= 0 or not re.search("[1-9]", text):
+        return text
+    # Some formats show a negative number only by its colour, which text does not have.
+    if has_conditions:
+        shows_sign = "-" in text or "(" in text
+    else:
+        shows_sign = text != sections[0].write(abs(number)).strip()
+    return text if shows_sign else f"-{text}"
 
 
 class _Section:
@@ -171,7 +179,7 @@ class _Section:
         power = number.adjusted() // step * step if number else 0
         if self._rounded(number.scaleb(-power)).adjusted() >= step:
             power += step
-        letter, plus = self._exponent[0]
+        letter, plus = self._exponent[0][0], self._exponent[0][1]
         sign = "-" if power < 0 else plus.strip("-")
         tail = _filled(self._exponent[1:], str(abs(power)))
         return f"{self._fixed(number.scaleb(-power))}{letter}{sign}{tail}"

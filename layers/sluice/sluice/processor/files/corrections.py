@@ -66,7 +66,7 @@ def _value(name: str, coded: Mapping[str, str]) -> str:
 def _table_row(
     number: int, columns: tuple[str, ...], cells: list[str], coded: Mapping[str, str]
 ) -> Row:
-    missing = [name for name in columns if coded[name].strip() == MISSING]
+    missing = [name for name in columns if coded[name] == MISSING]
     extra = _value(EXTRA, coded)
     if not (missing or extra.strip()):
         return Row(number, "", "", columns, cells)

@@ -31,7 +31,8 @@ def read(lines: Iterator[str], start: int, layout: Layout) -> Iterator[Row]:
         except csv.Error:
             raise BadFile("A quote above its `header_row` is not closed.") from None
     sample = list(islice(lines, SAMPLE_LINES)) or [""]
-    delimiter = delimiter or _find_delimiter(sample, len(layout.columns))
+    is_replaced = bool(layout.columns and layout.header_row and sample[1:])
+    delimiter = delimiter or _find_delimiter(sample[is_replaced:], len(layout.columns))
     is_spaced = f"{delimiter} " in sample[0] and not mark
     return tables.read(_records(chain(sample, lines), start, delimiter, is_spaced), layout)
 

@@ -20,7 +20,11 @@ def with_codes(text: str, *, for_xml: bool = False) -> str:
 
 
 def without_codes(text: str) -> str:
-    return _CODE.sub(lambda found: chr(int(found[1], 16)), text) if "_x" in text else text
+    """The codes are those of UTF-16, so an emoji has two."""
+    if "_x" not in text:
+        return text
+    units = _CODE.sub(lambda found: chr(int(found[1], 16)), text)
+    return units.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "surrogatepass")
 
 
 def with_apostrophe(text: str, *, is_typed: bool) -> str:

@@ -51,15 +51,10 @@ def names_of(first: Record, below: Sequence[Record], layout: Layout) -> tuple[li
 
 
 def trimmed(cells: Sequence[str]) -> list[str]:
-    """Where two files were joined, the second header may still have its byte-order mark."""
-    names = [name_in(cell) for cell in cells]
+    names = [cell.strip() for cell in cells]
     while names and not names[-1]:
         names.pop()
     return names
-
-
-def name_in(cell: str) -> str:
-    return (cell[1:].strip('"') if cell.startswith("\ufeff") else cell).strip()
 
 
 def _is_replaced(number: int, cells: list[str], layout: Layout) -> bool:

@@ -32,7 +32,9 @@ def _rows(
     columns, width, in_header = tuple(filter(None, names)), len(names), set(header)
     source = "the setting `columns`" if layout.columns else "the header"
     for number, raw, cells, problem in records:
-        if headers.name_in(cells[0]) in in_header and _is_repeat(number, cells, header):
+        # Where two files were joined, the second header may still have its byte-order mark.
+        first = cells[0].lstrip("\ufeff").strip('" ')
+        if first in in_header and _is_repeat(number, [first, *cells[1:]], header):
             continue
         if not raw:  # A workbook does not store the empty cells at the end of a row.
             cells += [""] * (width - len(cells))

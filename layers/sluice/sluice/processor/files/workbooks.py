@@ -82,15 +82,14 @@ class _Workbook:
         by_name = {name.strip().casefold(): name for name in self._sheets}
         if wanted and (name := (by_position | by_name).get(wanted.casefold())):
             return name
-        firsts = {
-            name: first for name in self._visible if (first := next(self._records(name), None))
-        }
+        tops = ((name, next(self._records(name), None)) for name in self._visible)
+        filled = {name: _heads_rejects(top) for name, top in tops if top}
         # A rejects file has its own sheet, whichever one the original had.
-        names = [name for name, first in firsts.items() if not wanted or _heads_rejects(first)]
+        names = [name for name, is_rejects in filled.items() if is_rejects or not wanted]
         if len(names) == 1:
             return names[0]
-        listed = ", ".join(repr(name[:40]) for name in list(firsts)[:MAX_SHEETS_NAMED])
-        if not firsts:
+        listed = ", ".join(repr(name[:40]) for name in list(filled)[:MAX_SHEETS_NAMED])
+        if not filled:
             raise BadFile("Its visible sheets are empty. To read a hidden one, set `sheet`.")
         if wanted:
             raise BadFile(f"It has no sheet {wanted!r}, which `sheet` names. It has {listed}.")
