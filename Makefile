@@ -35,6 +35,7 @@ bench: $(READY)
 	$(BIN)/python -m bench.flood
 	$(BIN)/python -m bench.deliveries
 	$(BIN)/python -m bench.batches
+	$(BIN)/python -m bench.files
 	$(BIN)/python -m bench.limits
 	$(BIN)/python -m bench.backlog
 	$(BIN)/python -m bench.letters

@@ -12,11 +12,12 @@ from sluice.jobs.job import GiveUp, Job
 from sluice.jobs.keys import chosen_key, digest
 from sluice.letters import LABEL, ROW, first_id
 from sluice.ports import Attribute, Message, SluiceError, Upload
+from sluice.processor.files import repairs
 from sluice.processor.uploads.tickets import TICKET
 from sluice.uploads import ObjectEvent, Unreadable, claims_to_be_event, read_events
 
 JSON = {"Content-Type": "application/json"}
-_OWN = (LABEL, ROW, TICKET)
+_OWN = (LABEL, ROW, TICKET, repairs.BAD_ROW)
 
 
 @frozen
@@ -58,8 +59,9 @@ class Task:
 def tasks_in(message: Message, inbox: Inbox) -> list[Task]:
     """S3's test event, a removal and an upload outside the inbox hold no job."""
     attributes = {n: a.value for n, a in message.attributes.items() if n not in _OWN}
+    body = repairs.body_of(message)
     try:
-        data = parse(message.body)
+        data = parse(body)
     except ValueError as error:
         raise GiveUp(f"The body is not JSON: {error}", code="unreadable") from None
     if message.attributes.keys().isdisjoint([ROW, TICKET]) and claims_to_be_event(data):
@@ -69,7 +71,7 @@ def tasks_in(message: Message, inbox: Inbox) -> list[Task]:
             if event.is_upload and (inbox.takes(event.key) or inbox.takes(event.other_key or "/"))
         ]
 
-    job = Job(first_id(message), message.body.encode(), JSON, data, attributes)
+    job = Job(first_id(message), body.encode(), JSON, data, attributes)
     return [Task(as_row(job, _origin(message)) if ROW in message.attributes else job)]
 
 

@@ -57,7 +57,7 @@ class Gatherer:
         name = self.history_of(message).batch
         if name and (stored := self._store.load(name)):
             return batch.of_members(name, stored.members, message, job)
-        members, room = [_member(message, job)], MAX_GATHERED_BYTES - _stored_size(message)
+        members, room = [_member(message, job)], MAX_GATHERED_BYTES - _stored_size(job)
         for other, its_job in self._companions(message, size - 1, room):
             members.append(_member(other, its_job))
         if len(members) == 1:
@@ -77,8 +77,8 @@ class Gatherer:
             if not most:
                 return
             is_held = self._is_fifo and other.group in held
-            if not is_held and _stored_size(other) <= room and (job := self._free_job(other)):
-                most, room = most - 1, room - _stored_size(other)
+            if not is_held and (job := self._free_job(other)) and _stored_size(job) <= room:
+                most, room = most - 1, room - _stored_size(job)
                 yield other, job
             else:
                 held.add(other.group)
@@ -97,8 +97,14 @@ class Gatherer:
 
 def _member(message: Message, job: Job) -> Member:
     accepted_until = risk_accepted_until(message)
-    return Member(message.id, job.key, message.body, accepted_until, message.group, row_of(message))
+    return Member(message.id, job.key, _text(job), accepted_until, message.group, row_of(message))
 
 
-def _stored_size(message: Message) -> int:
-    return len(json.dumps(message.body))
+def _stored_size(job: Job) -> int:
+    return len(json.dumps(_text(job)))
+
+
+def _text(job: Job) -> str:
+    """It differs from the message's body if that is a repaired line of CSV."""
+    assert isinstance(job.body, bytes)
+    return job.body.decode()

@@ -8,6 +8,7 @@ from attrs import evolve
 from sluice.letters import Cause
 from sluice.ports import Attribute, Message, Outgoing, Upload
 from sluice.processor.batches import bundles
+from sluice.processor.files import repairs
 from sluice.processor.files.rows import REFUSED_BY_SQS, Row
 from sluice.processor.payload import RowOrigin
 from sluice.processor.uploads.state import UploadReport
@@ -53,7 +54,7 @@ def letter_for(
     """For a row that cannot become a job. `message` is the one that stands for it."""
     origin = RowOrigin(report.id, report.found_as or report.upload, row.number)
     ticket = Ticket(report.name, (index,), row=row.number)
-    attributes = origin.as_attributes() | ticket.as_attributes()
+    attributes = origin.as_attributes() | ticket.as_attributes() | repairs.attributes_of(row)
     detail = f"{row.problem or REFUSED_BY_SQS} (row {row.number} of {origin.upload})"
     letter = evolve(message, id=origin.key, body=row.text, attributes=attributes)
     return letter, Cause("bad-row", detail, attempts=0)
