@@ -19,7 +19,7 @@ from sluice.processor.settings import Settings
 from sluice.processor.state import FileProgress, JobState
 from sluice.processor.uploads import accounting, copies
 from sluice.processor.uploads.copies import Copies
-from sluice.processor.uploads.state import DELIVERED, Change, Copy, Reports, UploadReport
+from sluice.processor.uploads.state import DELIVERED, Change, Copy, Reports, UploadReport, order_of
 
 TIME_TO_FINISH = 30.0
 SAVE_EVERY = 20.0
@@ -62,10 +62,8 @@ class Intake:
         def open_upload(old: UploadReport) -> Change:
             size, now = settings.batch_size if settings.has_batches else 0, self._clock.time()
             new = evolve(old, copy=copy, feed=evolve(old.feed, bundle_size=size))
-            # A FIFO message has a sequence number, which no clock can put out of order.
-            order = f"{message.sequence or '':0>40}.{now:017.6f}"
             found_as = content.upload if content.upload != old.upload else None
-            new = evolve(new, order=order, group=known.group, found_as=found_as)
+            new = evolve(new, order=order_of(message, now), group=known.group, found_as=found_as)
             new = evolve(new, reason=accounting.NOT_COUNTED) if queued else new
             return old if old.rows is not None else accounting.opened(new, copy.rows, now), {}
 

@@ -17,7 +17,7 @@ from attrs import Factory, frozen
 
 from sluice import records
 from sluice.jobs.keys import digest
-from sluice.ports import MAX_WRITES, Index, Upload, Write
+from sluice.ports import MAX_WRITES, Index, Message, Upload, Write
 from sluice.processor.uploads.row_sets import RowSet
 
 # Both count from the upload's arrival. template.yaml keeps its copy and its answers as long.
@@ -184,6 +184,11 @@ Change = tuple[UploadReport, Mapping[int, Result]]
 """A new report, and the results that have changed with it."""
 
 
+def order_of(message: Message, now: float) -> str:
+    """A FIFO message has a sequence number, which no clock can put out of order."""
+    return f"{message.sequence or '':0>40}.{now:017.6f}"
+
+
 def name_of(key: str, id_: str) -> str:
     return f"{digest(key)}|{id_}"
 
@@ -215,8 +220,12 @@ class Reports:
     def open(self) -> Iterator[UploadReport]:
         return self._listed("open|")
 
-    def open_groups(self) -> set[str]:
-        return {entry.group for entry in self._entries("open|")}
+    def first_of_groups(self) -> dict[str, str]:
+        """The order of each message group's oldest open upload."""
+        first: dict[str, str] = {}
+        for key, text in self._index.scan("open|"):
+            first.setdefault(records.loads(text, Entry).group, key.partition("|")[2])
+        return first
 
     def results(self, report: UploadReport) -> Iterator[tuple[int, Result]]:
         """Yields the stored results by rising index. Any other settled row was delivered."""
@@ -253,11 +262,8 @@ class Reports:
         item = self._index.load(f"file#{name}")
         return (records.loads(item.text, UploadReport), item.version) if item else (None, None)
 
-    def _entries(self, partition: str) -> Iterator[Entry]:
-        return (records.loads(text, Entry) for _, text in self._index.scan(partition))
-
     def _listed(self, partition: str) -> Iterator[UploadReport]:
-        entries = self._entries(partition)
+        entries = (records.loads(text, Entry) for _, text in self._index.scan(partition))
         while keys := [f"file#{entry.name}" for entry in islice(entries, PAGE)]:
             texts = self._index.load_many(keys)
             yield from (records.loads(texts[key], UploadReport) for key in keys if key in texts)

@@ -17,7 +17,7 @@ from sluice.processor.settings import Settings
 from sluice.processor.uploads import accounting, holds, messages, window
 from sluice.processor.uploads.feeder import Feeder, Trigger
 from sluice.processor.uploads.news import News
-from sluice.processor.uploads.state import Result, UploadReport
+from sluice.processor.uploads.state import Result, UploadReport, order_of
 from sluice.processor.uploads.tickets import TICKET, WAKE_UP, Ticket, ticket_of
 
 SYNC_EVERY = 5.0
@@ -52,7 +52,7 @@ class Tracker:
         self._is_fifo, self._synced_at, self._must_sync = is_fifo, clock.time(), False
         self._news: dict[str, News] = {}
         self._seen: dict[str, tuple[UploadReport | None, float]] = {}
-        self._open_groups: set[str] | None = None
+        self._open_groups: dict[str, str] | None = None
         self._current: _Current
         self._handled: list[tuple[Message, bool]] = []
         """The messages about uploads since the last sync, and whether each is finished."""
@@ -108,9 +108,13 @@ class Tracker:
         return holds.hold(report, gate, self._current.message)
 
     def is_behind_an_upload(self, message: Message) -> bool:
-        if self._is_fifo and self._open_groups is None:
-            self._open_groups = self._feeder.reports.open_groups()
-        return message.group in (self._open_groups or ())
+        """After a kill, a job can come back although a later upload of its group is open."""
+        if not self._is_fifo:
+            return False
+        if self._open_groups is None:
+            self._open_groups = self._feeder.reports.first_of_groups()
+        first = self._open_groups.get(message.group or "")
+        return first is not None and first < order_of(message, 0)
 
     def may_join(self, other: Message) -> bool:
         """Whether another message may share this one's call. One pause must apply to both."""
