@@ -1,0 +1,140 @@
+import pytest
+
+from sluice.processor.uploads import window
+from tests.support.samples import BUCKET
+from tests.support.upload_rig import BATCHES, UploadRig, items_in
+
+FOUR_MINUTES, DAY = 240, 86400
+PACES = pytest.mark.parametrize(
+    ("settings", "takes"),
+    [
+        ({"rate": "60/min"}, 0.1),
+        ({"rate": "2/min", "concurrency": 4}, 0.1),
+        ({"rate": "100/s"}, 9.0),
+        ({"rate": "100/s", "concurrency": 4, "timeout": "60s"}, 50.0),
+        ({"rate": "100/s", "cost": "100", "cost_rate": "300/min", "concurrency": 4}, 0.1),
+        ({"rate": "6/min", **BATCHES}, 1.0),
+    ],
+    ids=["limited", "very-limited", "slow", "very-slow", "costly", "batches"],
+)
+
+
+@PACES
+@pytest.mark.parametrize("after", [1, 700])
+def test_a_job_and_a_second_file_wait_at_most_four_minutes(settings, takes, after):
+    rig = UploadRig(**settings)
+    rig.api.takes, start = takes, rig.clock.now + after
+    rig.give("big", 5000)
+    rig.later(after, rig.give_job)
+    rig.later(after + 300, lambda: rig.give("small", 5))
+    rig.play(after + 700)
+    assert rig.calls_for("job")[0].at - start <= FOUR_MINUTES
+    # Its event waits in the queue once, and then its first row.
+    assert rig.calls_for("small")[0].at - start - 300 <= FOUR_MINUTES
+    assert rig.report("big").waiting > 4000
+
+
+@pytest.mark.parametrize("concurrency", [1, 8])
+@pytest.mark.parametrize("fifo", [False, True])
+def test_feeding_keeps_the_pace(concurrency, fifo):
+    rig = UploadRig(rate="5/s", concurrency=concurrency, fifo=fifo)
+    rig.give("a", 600)
+    rig.play()
+    assert rig.api.calls[-1].at - rig.api.calls[0].at <= 1.1 * 600 / 5
+
+
+def test_two_files_share_the_pace():
+    rig = UploadRig(rate="60/min")
+    rig.give("a", 1000)
+    rig.give("b", 1000)
+    rig.play(600)
+    assert min(len(rig.sent("a")), len(rig.sent("b"))) > 250
+
+
+def test_more_files_than_may_share_the_window_all_finish(monkeypatch):
+    monkeypatch.setattr(window, "MAX_SHARING", 5)
+    rig = UploadRig(rate="2/min", concurrency=2)
+    for name in range(20):
+        rig.give(f"f{name}", 3)
+    rig.play()
+    assert [each.delivered for each in rig.reports.newest_first()] == [3] * 20
+    assert list(rig.reports.open()) == []
+
+
+@pytest.mark.parametrize("settings", [{}, BATCHES])
+def test_fifo_keeps_the_order_of_rows_files_and_jobs(settings):
+    rig = UploadRig(fifo=True, concurrency=4, bad=[7], **settings)
+    rig.give("a", 250)
+    rig.give_job()
+    rig.give("b", 50)
+    rig.play()
+    expected = [("a", n) for n in range(250)] + [("job", -1)] + [("b", n) for n in range(50)]
+    assert [(name, int(n)) for call in rig.api.calls for name, n in items_in(call)] == expected
+
+
+def test_an_upload_holds_no_other_fifo_group():
+    rig = UploadRig(fifo=True, rate="60/min", concurrency=2)
+    rig.give("a", 5000)
+    rig.later(100, lambda: rig.give_job("other"))
+    rig.play(100 + FOUR_MINUTES)
+    assert rig.sent("job") == [-1]
+
+
+def test_the_original_may_be_overwritten_once_it_has_been_read():
+    rig = UploadRig(rate="60/min")
+    rig.send(rig.upload("a", b"name,n\n" + b"a,1\n" * 300, versioned=False))
+    rig.later(5, lambda: rig.objects.put(BUCKET, "a", None, b"name,n\nb,2\n", "text/csv"))
+    rig.play()
+    assert rig.delivered == [{"name": "a", "n": "1"}] * 300
+
+
+@pytest.mark.parametrize("fifo", [False, True])
+@pytest.mark.parametrize("settings", [{"rate": "10/s, 10/day"}, {"rate": "10/s, 1/day", **BATCHES}])
+def test_a_file_that_needs_twenty_days_arrives_whole(settings, fifo):
+    rig = UploadRig(fifo=fifo, concurrency=2, **settings)
+    rig.give("a", 210)
+    rig.play(30 * DAY)
+    assert rig.api.calls[-1].at - rig.api.calls[0].at >= 19 * DAY
+    assert (rig.sent("a") if fifo else sorted(rig.sent("a"))) == list(range(210))
+    assert rig.counts("a") == ("finished", 210, 0, 0, 0)
+    assert rig.queue.expired == rig.queue.redriven == rig.letters == []
+    assert [each for each in rig.subjects if "quota" not in each] == []
+
+
+def test_rows_outlast_the_queue_while_the_processor_is_paused():
+    rig = UploadRig()
+    rig.give("a", 50)
+    rig.later(1, lambda: rig.parameters.texts.update(paused="true"))
+    rig.later(16 * DAY, lambda: rig.parameters.texts.pop("paused"))
+    rig.play(17 * DAY)
+    assert sorted(rig.sent("a")) == list(range(50))
+    assert rig.letters == []
+
+
+def test_an_upload_that_cannot_finish_while_its_copy_is_kept_is_cancelled():
+    rig = UploadRig(rate="1/s, 1/day")
+    rig.give("a", 100)
+    rig.play(100 * DAY)
+    assert rig.counts("a")[0] == "cancelled"
+    assert rig.report("a").delivered == len(rig.api.calls) >= 89
+    assert "It did not finish within 90 days." in rig.topic.published[-1][1]
+    assert not rig.queue.messages
+
+
+def test_rows_that_wait_for_a_retry_do_not_hold_up_the_rest():
+    rig = UploadRig(rate="10/s", retry_delay="10m")
+    rig.api.answer = lambda call: 200 if int(call.data["n"]) % 3 else 500
+    rig.give("a", 300)
+    rig.play(120)
+    assert rig.report("a").delivered == 200
+
+
+def test_an_outage_queues_few_rows_and_loses_none():
+    rig = UploadRig(concurrency=2)
+    until = rig.clock.now + 6 * 3600
+    rig.api.answer = lambda call: 503 if call.at < until else 200
+    rig.give("a", 500)
+    rig.play(6 * 3600 - 60)
+    assert len(rig.queue.messages) < 120
+    rig.play()
+    assert rig.counts("a") == ("finished", 500, 0, 0, 0)

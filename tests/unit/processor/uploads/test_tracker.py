@@ -1,0 +1,217 @@
+from collections import Counter
+
+import pytest
+
+from sluice.ports import Attribute, CallFailed, Outgoing
+from sluice.processor.uploads import accounting
+from sluice.processor.uploads.tickets import TICKET
+from tests.support.processor_rig import answer
+from tests.support.rig import Intercepted, failing
+from tests.support.samples import BUCKET
+from tests.support.upload_rig import BATCHES, UploadRig
+
+KINDS = pytest.mark.parametrize(
+    "settings",
+    [{}, {"fifo": True}, BATCHES | {"batch_size": "3"}, BATCHES | {"fifo": True}],
+    ids=["rows", "fifo", "batches", "fifo-batches"],
+)
+
+
+@KINDS
+def test_a_report_has_the_counts_the_causes_and_one_summary(settings):
+    rig = UploadRig(bad=[3, 44], **settings)
+    event = rig.give("a", 50)
+    rig.later(0.5, lambda: rig.send(event, group=rig.group))
+    rig.later(3600, lambda: rig.send(event, group=rig.group))
+    rig.play()
+    rig.clock.sleep(3600)
+    rig.play()
+    assert sorted(rig.sent("a")) == list(range(50))
+    assert rig.counts("a") == ("finished", 48, 2, 0, 0)
+    report = rig.report()
+    assert [(each.rows, each.row) for each in report.causes.values()] == [(2, 5)]
+    assert [(at, each.row) for at, each in rig.reports.results(report)] == [(3, 5), (44, 46)]
+    [(subject, text, _)] = rig.topic.published
+    assert subject == "[test] a has finished, and 2 of its 50 rows failed"
+    assert "2 like row 5: HTTP" in text
+    assert "sluice upload rejects a -o rejects.csv --stack test" in text
+
+
+@KINDS
+@pytest.mark.parametrize("after", [False, True])
+def test_a_kill_at_any_call_leaves_the_counts_exact(settings, after):
+    def play(calls_before):
+        rig = UploadRig(bad=[1], timeout="45s", **settings)
+        left = [calls_before]
+
+        def around(name, call):
+            left[0] -= 1
+            if left[0] == -1:
+                rig.kill_once_at(1, after=after)
+                killer, rig.around = rig.around(), lambda: around
+                left.append((killer, rig.clock.now))
+            return left[1][0](name, call) if left[1:] and rig.kills else call()
+
+        rig.around = lambda: around
+        rig.give("a", 5)
+        rig.give("b", 2)
+        rig.play(instances=1)
+        return rig, left[0] < 0
+
+    for number in range(1000):
+        rig, was_killed = play(number)
+        assert rig.counts("a") == ("finished", 4, 1, 0, 0), number
+        assert rig.counts("b") == ("finished", 1, 1, 0, 0), number
+        assert set(rig.sent("a")) == set(range(5))
+        assert len(set(rig.subjects)) == 2
+        assert not rig.queue.messages
+        assert list(rig.reports.open()) == []
+        if not was_killed:
+            break
+    assert number > 30
+
+
+@KINDS
+@pytest.mark.parametrize("name", ["commit", "send_many", "get", "scan", "put_many", "publish"])
+def test_an_hour_of_errors_from_aws_loses_nothing(settings, name):
+    rig = UploadRig(bad=[70], rate="5/s", **settings)
+    rig.give("a", 200)
+    start = rig.clock.now + (name != "put_many")
+
+    def around(called, call):
+        is_down = start <= rig.clock.now < start + 3600
+        return failing(name)(called, call) if is_down else call()
+
+    rig.around = lambda: around
+    rig.play()
+    assert Counter(rig.sent("a")) == Counter(range(200))
+    assert rig.counts("a") == ("finished", 199, 1, 0, 0)
+    assert "[test] a has finished, and 1 of its 200 rows failed" in rig.subjects
+
+
+@KINDS
+@pytest.mark.parametrize("name", ["commit", "send_many"])
+def test_a_lost_reply_from_aws_counts_no_row_twice(settings, name):
+    rig = UploadRig(bad=[7], **settings)
+
+    def around(called, call):
+        result = call()
+        if called == name and rig.random.random() < 0.3:
+            raise CallFailed("The reply was lost")
+        return result
+
+    rig.around = lambda: around
+    rig.give("a", 100)
+    rig.play()
+    assert Counter(rig.sent("a")) == Counter(range(100))
+    assert rig.counts("a") == ("finished", 99, 1, 0, 0)
+
+
+@KINDS
+def test_a_retried_letter_moves_from_failed_to_delivered(settings):
+    rig = UploadRig(bad=[3, 4, 5], **settings)
+    rig.give("a", 20)
+    rig.play()
+    rig.clock.sleep(20 * 86400)
+    rig.bad.remove(3)
+    first, second, third = rig.letters
+    rig.retry(first)
+    rig.retry(first)
+    rig.retry(second, {"name": "a", "n": "104"})
+    rig.retry(third)
+    rig.play()
+    assert rig.counts("a") == ("finished", 19, 1, 0, 0)
+    assert [at for at, _ in rig.reports.results(rig.report())] == [5]
+    assert [each.rows for each in rig.report().causes.values()] == [1]
+    assert len(rig.subjects) == 1
+
+
+def test_a_repaired_unreadable_row_is_delivered_and_counted():
+    rig = UploadRig()
+    rig.send(rig.upload("a", b"name,n\na,0\na,1,extra\na,2\n"))
+    rig.play()
+    assert rig.counts("a") == ("finished", 2, 1, 0, 0)
+    rig.retry(rig.letters[0], {"name": "a", "n": "1"})
+    rig.play()
+    assert rig.counts("a") == ("finished", 3, 0, 0, 0)
+
+
+@pytest.mark.parametrize("settings", [{}, BATCHES])
+def test_a_repeated_key_counts_as_delivered_and_a_dropped_change_as_failed(settings):
+    rig = UploadRig(idempotency_key="n", send_changed="false", **settings)
+    rig.give("a", 2)
+    rig.play()
+    rig.send(rig.upload("b", b"name,n\na,0\nchanged,1\na,2\n"))
+    rig.play()
+    assert rig.counts("b") == ("finished", 2, 1, 0, 0)
+    assert rig.report("b").repeated == 1
+    [_, (_, changed)] = rig.reports.results(rig.report("b"))
+    assert (changed.row, changed.cause) == (3, accounting.CHANGED_NOT_SENT)
+    assert any(f"row 3 of s3://{BUCKET}/b" in text for _, text, _ in rig.topic.published)
+
+
+def test_a_whole_bundle_of_failures_is_stored_in_writes_that_dynamodb_allows():
+    rig = UploadRig(bad=range(900), **BATCHES | {"batch_size": "1000"})
+    rig.give("a", 1000)
+    rig.play()
+    assert rig.counts("a") == ("finished", 100, 900, 0, 0)
+    assert len(list(rig.reports.results(rig.report()))) == 900
+
+
+def test_many_kinds_of_failure_keep_the_report_small():
+    rig = UploadRig()
+    rig.api.answer = lambda call: answer(422, "wrong " + "field, " * int(call.data["n"]))
+    rig.give("a", 30)
+    rig.play()
+    assert rig.report().failed == 30
+    assert len(rig.report().causes) == accounting.MAX_CAUSES
+
+
+def test_a_summary_masks_causes_and_quotes_the_key():
+    rig = UploadRig()
+    rig.api.answer = lambda call: answer(422, "someone@example.com is taken")
+    rig.send(rig.upload("$(x) y\n.csv", b"name,n\na,0\n"))
+    rig.play()
+    [(_, text, _)] = rig.topic.published
+    assert "someone@" not in text
+    assert "sluice upload show '$(x) y\\n.csv' --stack test" in text
+
+
+def test_a_file_that_is_sent_whole_is_one_row():
+    rig = UploadRig(payload="bytes")
+    rig.api.script(422)
+    rig.give("a", 9)
+    rig.play()
+    assert rig.counts("a") == ("finished", 0, 1, 0, 0)
+    rig.retry(rig.letters[0])
+    rig.play()
+    assert rig.counts("a") == ("finished", 1, 0, 0, 0)
+    assert rig.subjects == []
+
+
+@pytest.mark.parametrize("text", ["{", '{"v": 1}', "[]"])
+def test_a_job_with_a_damaged_ticket_is_still_sent(text):
+    rig = UploadRig()
+    rig.queue.send_many([Outgoing('{"name": "a", "n": 1}', {TICKET: Attribute("String", text)})])
+    rig.play()
+    assert rig.sent("a") == [1]
+
+
+def test_a_letter_is_still_sent_once_its_report_is_gone():
+    rig = UploadRig(bad=[0])
+    rig.give("a", 1)
+    rig.play()
+    rig.upload_table.items.clear()
+    rig.bad.clear()
+    rig.retry(rig.letters[0])
+    rig.play()
+    assert len(rig.delivered) == 1
+    assert rig.upload_table.items == {}
+
+
+def test_a_single_job_never_touches_the_upload_table():
+    rig = UploadRig()
+    rig.upload_table = Intercepted(rig.upload_table, lambda name, call: pytest.fail(name))
+    rig.give_job()
+    rig.play()
+    assert rig.sent("job") == [-1]
