@@ -124,7 +124,14 @@ class Invocation:
         delivery = Delivery(deliver, ports.http, clock, self.limiter, ports.tokens, custom)
         reports, copies = Reports(ports.uploads), Copies(ports.archive)
         feeder = Feeder(
-            reports, copies, ports.queue, ports.incidents, clock, jitter, ports.concurrency
+            reports,
+            copies,
+            ports.queue,
+            ports.incidents,
+            clock,
+            jitter,
+            shared.get,
+            ports.concurrency,
         )
         self.tracker = tracker = Tracker(
             feeder, messages, self._valid_settings, self.report, clock, is_fifo=fifo

@@ -1,7 +1,16 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sluice.processor.limits.concurrency import LEASE_MARGIN, Slots, acquire, is_available, release
+from sluice.processor.limits.concurrency import (
+    JOINS_LINE_AFTER,
+    LEASE_MARGIN,
+    PLACE_LASTS,
+    Slots,
+    acquire,
+    is_available,
+    release,
+    wait,
+)
 
 TIMEOUT = 30
 STEPS = st.lists(st.tuples(st.sampled_from("abcde"), st.booleans(), st.floats(0, 20)), max_size=40)
@@ -40,3 +49,14 @@ def test_a_slot_is_refused_only_while_others_hold_them_all(limit, steps):
 def test_the_slots_of_killed_instances_expire(limit, steps):
     for slots, now, _ in play(limit, steps):
         assert is_available(slots, "new", 1, now + TIMEOUT + LEASE_MARGIN)
+
+
+def test_instances_that_have_waited_long_get_free_slots_in_their_order():
+    now, slots = JOINS_LINE_AFTER, acquire(Slots(), "holder", TIMEOUT, 0)
+    assert wait(slots, "a", 1, now) == slots
+    slots = wait(wait(slots, "a", 0, now), "b", 0, now)
+    assert is_available(slots, "holder", 1, now)
+    slots = release(wait(slots, "a", 0, now := now + 30), "holder", now)
+    assert [is_available(slots, name, 1, now) for name in ("a", "b", "new")] == [True, False, False]
+    assert is_available(release(slots, "a", now), "b", 1, now)
+    assert is_available(slots, "new", 1, now + PLACE_LASTS)

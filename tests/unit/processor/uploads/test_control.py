@@ -57,7 +57,7 @@ def test_a_cancel_touches_no_other_job(settings):
     rig.give_job()
     rig.later(12, lambda: rig.cancel("a"))
     rig.play()
-    assert rig.calls_for("a")[-1].at <= start + 22
+    assert all(call.at <= start + 22 for call in rig.calls_for("a"))
     done = len(rig.sent("a"))
     assert rig.counts("a") == ("cancelled", done, 0, 500 - done, 0)
     assert rig.counts("b") == ("finished", 30, 0, 0, 0)

@@ -20,18 +20,18 @@ PACES = pytest.mark.parametrize(
 
 
 @PACES
-@pytest.mark.parametrize("after", [1, 700])
+@pytest.mark.parametrize("after", [1, 250])
 def test_a_job_and_a_second_file_wait_at_most_four_minutes(settings, takes, after):
     rig = UploadRig(**settings)
     rig.api.takes, start = takes, rig.clock.now + after
     rig.give("big", 5000)
     rig.later(after, rig.give_job)
     rig.later(after + 300, lambda: rig.give("small", 5))
-    rig.play(after + 700)
+    rig.play(after + 300 + FOUR_MINUTES)
     assert rig.calls_for("job")[0].at - start <= FOUR_MINUTES
     # Its event waits in the queue once, and then its first row.
     assert rig.calls_for("small")[0].at - start - 300 <= FOUR_MINUTES
-    assert rig.report("big").waiting > 4000
+    assert rig.report("big").waiting > 3000
 
 
 @pytest.mark.parametrize("concurrency", [1, 8])
@@ -89,14 +89,14 @@ def test_the_original_may_be_overwritten_once_it_has_been_read():
 
 
 @pytest.mark.parametrize("fifo", [False, True])
-@pytest.mark.parametrize("settings", [{"rate": "10/s, 10/day"}, {"rate": "10/s, 1/day", **BATCHES}])
+@pytest.mark.parametrize("settings", [{"rate": "10/s, 2/day"}, {"rate": "10/s, 1/day", **BATCHES}])
 def test_a_file_that_needs_twenty_days_arrives_whole(settings, fifo):
     rig = UploadRig(fifo=fifo, concurrency=2, **settings)
-    rig.give("a", 210)
+    rig.give("a", rows := 21 * int(settings.get("batch_size", 2)))
     rig.play(30 * DAY)
     assert rig.api.calls[-1].at - rig.api.calls[0].at >= 19 * DAY
-    assert (rig.sent("a") if fifo else sorted(rig.sent("a"))) == list(range(210))
-    assert rig.counts("a") == ("finished", 210, 0, 0, 0)
+    assert (rig.sent("a") if fifo else sorted(rig.sent("a"))) == list(range(rows))
+    assert rig.counts("a") == ("finished", rows, 0, 0, 0)
     assert rig.queue.expired == rig.queue.redriven == rig.letters == []
     assert [each for each in rig.subjects if "quota" not in each] == []
 
@@ -104,7 +104,7 @@ def test_a_file_that_needs_twenty_days_arrives_whole(settings, fifo):
 def test_rows_outlast_the_queue_while_the_processor_is_paused():
     rig = UploadRig()
     rig.give("a", 50)
-    rig.later(1, lambda: rig.parameters.texts.update(paused="true"))
+    rig.later(0.5, lambda: rig.parameters.texts.update(paused="true"))
     rig.later(16 * DAY, lambda: rig.parameters.texts.pop("paused"))
     rig.play(17 * DAY)
     assert sorted(rig.sent("a")) == list(range(50))
@@ -112,11 +112,14 @@ def test_rows_outlast_the_queue_while_the_processor_is_paused():
 
 
 def test_an_upload_that_cannot_finish_while_its_copy_is_kept_is_cancelled():
-    rig = UploadRig(rate="1/s, 1/day")
-    rig.give("a", 100)
-    rig.play(100 * DAY)
-    assert rig.counts("a")[0] == "cancelled"
-    assert rig.report("a").delivered == len(rig.api.calls) >= 89
+    rig = UploadRig(rate="1/s")
+    rig.give("a", 1000)
+    rig.later(5, rig.pause)
+    rig.play()
+    rig.clock.sleep(90 * DAY - 60)
+    rig.resume()
+    rig.play()
+    assert rig.counts("a") == ("cancelled", len(rig.api.calls), 0, 1000 - len(rig.api.calls), 0)
     assert "It did not finish within 90 days." in rig.topic.published[-1][1]
     assert not rig.queue.messages
 
@@ -129,12 +132,12 @@ def test_rows_that_wait_for_a_retry_do_not_hold_up_the_rest():
     assert rig.report("a").delivered == 200
 
 
-def test_an_outage_queues_few_rows_and_loses_none():
+def test_an_outage_queues_only_the_rows_that_its_probes_need():
     rig = UploadRig(concurrency=2)
-    until = rig.clock.now + 6 * 3600
+    until = rig.clock.now + 3600
     rig.api.answer = lambda call: 503 if call.at < until else 200
     rig.give("a", 500)
-    rig.play(6 * 3600 - 60)
-    assert len(rig.queue.messages) < 120
+    rig.play(3500)
+    assert len(rig.queue.messages) <= len(rig.api.calls) + 40
     rig.play()
     assert rig.counts("a") == ("finished", 500, 0, 0, 0)

@@ -5,8 +5,8 @@ import pytest
 from sluice.ports import Attribute, CallFailed, Outgoing
 from sluice.processor.uploads import accounting
 from sluice.processor.uploads.tickets import TICKET
-from tests.support.processor_rig import answer
-from tests.support.rig import Intercepted, failing
+from tests.support.processor_rig import answer, undisturbed
+from tests.support.rig import Intercepted, failing, killing_at
 from tests.support.samples import BUCKET
 from tests.support.upload_rig import BATCHES, UploadRig
 
@@ -40,33 +40,24 @@ def test_a_report_has_the_counts_the_causes_and_one_summary(settings):
 @KINDS
 @pytest.mark.parametrize("after", [False, True])
 def test_a_kill_at_any_call_leaves_the_counts_exact(settings, after):
-    def play(calls_before):
-        rig = UploadRig(bad=[1], timeout="45s", **settings)
-        left = [calls_before]
-
-        def around(name, call):
-            left[0] -= 1
-            if left[0] == -1:
-                rig.kill_once_at(1, after=after)
-                killer, rig.around = rig.around(), lambda: around
-                left.append((killer, rig.clock.now))
-            return left[1][0](name, call) if left[1:] and rig.kills else call()
-
-        rig.around = lambda: around
+    def play(number):
+        rig, killer = UploadRig(bad=[1], **settings), killing_at(number, after=after)
+        # The killer counts the calls of all invocations, until one of them has been killed.
+        rig.around = lambda: killer if rig.kills == 1 else undisturbed
         rig.give("a", 5)
         rig.give("b", 2)
         rig.play(instances=1)
-        return rig, left[0] < 0
+        return rig
 
-    for number in range(1000):
-        rig, was_killed = play(number)
+    for number in range(1, 1000):
+        rig = play(number)
         assert rig.counts("a") == ("finished", 4, 1, 0, 0), number
         assert rig.counts("b") == ("finished", 1, 1, 0, 0), number
         assert set(rig.sent("a")) == set(range(5))
         assert len(set(rig.subjects)) == 2
         assert not rig.queue.messages
         assert list(rig.reports.open()) == []
-        if not was_killed:
+        if not rig.kills:
             break
     assert number > 30
 

@@ -83,9 +83,9 @@ class Limiter:
     def wait_turn(self, cost: float = 0.0) -> Wait | None:
         """Sleeps until a call may start."""
         self._finish_call()
-        poll = FIRST_POLL
+        poll, since = FIRST_POLL, self._clock.time()
         while not isinstance(caller := self._caller(), Wait):
-            match answer := self._reserve(caller, cost):
+            match answer := self._reserve(caller, cost, since):
                 case NotYet(until):
                     self._sleep(min(max(until - self._clock.time(), poll), RECHECK_LIMITS_EVERY))
                     poll = min(poll * 2, MAX_POLL)
@@ -182,9 +182,10 @@ class Limiter:
             self._latest,
         )
 
-    def _reserve(self, caller: Caller, cost: float) -> Turn | NotYet | Wait:
+    def _reserve(self, caller: Caller, cost: float, since: float) -> Turn | NotYet | Wait:
         def reserve(limits: Limits) -> tuple[Limits, Turn | NotYet | Wait]:
-            return turns.reserve(limits, caller, cost, self._clock.time(), is_probe=self.is_probe)
+            now = self._clock.time()
+            return turns.reserve(limits, caller, cost, since, now, is_probe=self.is_probe)
 
         # Even if this instance must wait, the others need to know what its last answer said.
         return self._shared.update(reserve, flush=True)

@@ -180,8 +180,9 @@ def admit(
 
 
 def reserve(
-    limits: Limits, caller: Caller, cost: float, now: float, *, is_probe: bool
+    limits: Limits, caller: Caller, cost: float, since: float, now: float, *, is_probe: bool
 ) -> tuple[Limits, Turn | NotYet | Wait]:
+    """`since` is when the caller first asked for this turn."""
     if wait := stopped(limits, is_probe=is_probe):
         return limits, wait
     limits, at = _next_turn(_with_settings(limits, caller, now), caller, cost, now)
@@ -195,14 +196,11 @@ def reserve(
         is_latest = spent.from_call == limits.allowances.totals.calls
         return limits, NotYet(spent.until if is_latest else now)
     if not concurrency.is_available(limits.slots, caller.instance, caller.concurrency, now):
-        return limits, NotYet(at)
+        slots = concurrency.wait(limits.slots, caller.instance, since, now)
+        return evolve(limits, slots=slots), NotYet(at)
     charges = quotas.charges(caller.rate, caller.cost_rate, cost)
     slowed_to = slowdown.slowed_pace(limits.slowdown, caller.pace.per_second, now)
-    spacing = max(  # These seconds must follow the call, whatever the burst.
-        cost / caller.cost_rate.per_second,
-        allowances.interval(limits.allowances, now),
-        1 / slowed_to if slowed_to else 0,
-    )
+    spacing = _spacing(limits, cost / caller.cost_rate.per_second, slowed_to, now)
     limits = evolve(
         limits,
         rate=rate_limit.reserve(limits.rate, at, spacing),
@@ -212,6 +210,15 @@ def reserve(
         quota_wait=evolve(limits.quota_wait, until=min(limits.quota_wait.until, at)),
     )
     return limits, Turn(at, now, cost, limits.allowances.totals, slowed_to)
+
+
+def usual_interval(limits: Limits, rate: Rate, cost_rate: Rate, now: float) -> float:
+    """The seconds that the limits put between two calls. It is infinite until a cost is known."""
+    if cost_rate != NO_LIMIT and not limits.average_call:
+        return math.inf
+    for_cost = (limits.average_call or AverageCall()).cost / cost_rate.per_second
+    slowed_to = slowdown.slowed_pace(limits.slowdown, rate.per_second, now)
+    return max(1 / rate.per_second, _spacing(limits, for_cost, slowed_to, now))
 
 
 def is_void(limits: Limits, turn: Turn) -> bool:
@@ -337,6 +344,12 @@ def _with_settings(limits: Limits, caller: Caller, now: float) -> Limits:
     if (text := f"{caller.rate}; {caller.cost_rate}" if has_quotas else "") != limits.quotas:
         rate = rate_limit.without_reservations(rate, most_calls, now)
     return evolve(limits, rate=rate, quotas=text)
+
+
+def _spacing(limits: Limits, for_cost: float, slowed_to: float | None, now: float) -> float:
+    """The seconds that must follow a call, whatever the burst."""
+    asked = allowances.interval(limits.allowances, now)
+    return max(for_cost, asked, 1 / slowed_to if slowed_to else 0)
 
 
 def _next_turn(

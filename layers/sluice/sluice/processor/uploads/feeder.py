@@ -14,6 +14,7 @@ from attrs import evolve, frozen
 
 from sluice.incidents import Incidents
 from sluice.ports import Clock, Message, Queue
+from sluice.processor.limits.turns import Limits
 from sluice.processor.settings import Settings
 from sluice.processor.uploads import accounting, messages, notices, window
 from sluice.processor.uploads.copies import Copies
@@ -48,6 +49,7 @@ class Feeder:
     _incidents: Incidents
     _clock: Clock
     _jitter: Callable[[], float]
+    _limits: Callable[[], Limits]
     _concurrency: int
 
     def sync(
@@ -70,7 +72,8 @@ class Feeder:
             for name, old in stored.items()
         }
         fed = window.may_be_fed(list(expected.values()))
-        shares = window.shares(fed, window.size(fed, settings, self._concurrency, now))
+        size = window.size(fed, settings, self._limits(), self._concurrency, now) if settings else 0
+        shares = window.shares(fed, size)
         changed = [
             News(old)
             for name, old in stored.items()

@@ -262,8 +262,11 @@ class Reports:
         item = self._index.load(f"file#{name}")
         return (records.loads(item.text, UploadReport), item.version) if item else (None, None)
 
+    def _entries(self, partition: str) -> Iterator[Entry]:
+        return (records.loads(text, Entry) for _, text in self._index.scan(partition))
+
     def _listed(self, partition: str) -> Iterator[UploadReport]:
-        entries = (records.loads(text, Entry) for _, text in self._index.scan(partition))
+        entries = self._entries(partition)
         while keys := [f"file#{entry.name}" for entry in islice(entries, PAGE)]:
             texts = self._index.load_many(keys)
             yield from (records.loads(texts[key], UploadReport) for key in keys if key in texts)

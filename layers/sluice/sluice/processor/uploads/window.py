@@ -13,6 +13,8 @@ from collections.abc import Collection, Sequence
 
 from attrs import evolve
 
+from sluice.processor.limits import turns
+from sluice.processor.limits.turns import Limits
 from sluice.processor.settings import Settings
 from sluice.processor.uploads.state import Feed, Handoff, UploadReport
 
@@ -53,18 +55,19 @@ def may_be_fed(open_uploads: Sequence[UploadReport]) -> list[UploadReport]:
 
 
 def size(
-    uploads: Sequence[UploadReport], settings: Settings | None, concurrency: int, now: float
+    uploads: Sequence[UploadReport],
+    settings: Settings,
+    limits: Limits,
+    concurrency: int,
+    now: float,
 ) -> float:
     """In messages. It is less than one if the limits allow less than a call in AHEAD seconds."""
-    if not settings:
-        return 0.0
-    # Nothing is known at first, except that a single call ends within `timeout`.
-    is_one_call = not any(each.feed.bundle_size for each in uploads)
-    least = concurrency * max(AHEAD / settings.timeout if is_one_call else 1, 1)
+    instances = max(concurrency, 2)  # Lambda runs no fewer.
     recent = sum(_recent_rows(each.feed, now) / (each.feed.bundle_size or 1) for each in uploads)
-    limits = [quota.amount * max(AHEAD / quota.period, 1) for quota in settings.rate.quotas]
-    most = MAX_FOR_AN_INSTANCE * max(concurrency, 2)
-    return min(max(least, recent), most, settings.rate.per_second * AHEAD, *limits)
+    interval = turns.usual_interval(limits, settings.rate, settings.cost_rate, now)
+    quotas = [quota.amount * max(AHEAD / quota.period, 1) for quota in settings.rate.quotas]
+    allowed = AHEAD / interval if interval else math.inf
+    return min(max(instances, recent), MAX_FOR_AN_INSTANCE * instances, allowed, *quotas)
 
 
 def shares(uploads: Sequence[UploadReport], window: float) -> dict[str, int]:
