@@ -9,7 +9,7 @@ from sluice.notices import span
 from sluice_cli.terminal import counted
 
 if TYPE_CHECKING:
-    from sluice.processor.uploads.state import UploadReport
+    from sluice.processor.uploads.state import CauseCount, UploadReport
     from sluice_cli.services.stack import StackOptions
     from sluice_cli.services.uploads.views import Processor, UploadView
 
@@ -38,7 +38,7 @@ def as_json(report: "UploadReport") -> dict[str, Any]:
 
 def view_as_json(view: "UploadView") -> dict[str, Any]:
     return as_json(view.report) | {
-        "causes": [{"cause": cause.example, "rows": cause.rows} for cause in view.causes],
+        "causes": [{"cause": c.example, "rows": c.rows, "row": c.row or None} for c in view.causes],
         "finishes_at": iso(view.finishes_at),
         "holds": list(_processor_holds(view.processor)),
         "waits_for": [as_json(each) for each in view.holds.ahead],
@@ -66,7 +66,7 @@ def describe(view: "UploadView", options: "StackOptions") -> Iterator[str]:
     yield f"Upload {report.short_id} arrived {moment(report.arrived_at)}{ended}"
     yield counts(report)
     for cause in view.causes:
-        yield f"  {cause.rows:,} failed: {cause.example}"
+        yield f"  {cause.rows:,} failed{_example_row(cause)}: {cause.example}"
     if view.failed_otherwise:
         yield f"  {view.failed_otherwise:,} failed for other causes"
     if view.finishes_at:
@@ -109,6 +109,10 @@ def moment(at: float) -> str:
 
 def iso(at: float | None) -> str | None:
     return None if at is None else datetime.fromtimestamp(at, UTC).isoformat(timespec="seconds")
+
+
+def _example_row(cause: "CauseCount") -> str:
+    return f" ({'row' if cause.rows == 1 else 'such as row'} {cause.row})" if cause.row else ""
 
 
 def _processor_holds(processor: "Processor | None") -> Iterator[str]:

@@ -61,19 +61,18 @@ def list_uploads(
 def show_upload(
     service: UploadService, report: UploadReport, on_progress: OnProgress = ignore
 ) -> UploadView:
-    now, holds, found, finishes_at = service.clock.time(), status.Holds(), None, None
+    now, uploads, found, finishes_at = service.clock.time(), [], None, None
     if not report.has_ended:
-        if report.group:
-            holds = status.holds(report, status.open_uploads(service.reports, now))
+        uploads = status.open_uploads(service.reports, now)
         try:
             found = _processor(service, now)
         except SluiceError as error:
             on_progress(Note(f"The finish time is not known. {error}", is_warning=True))
     if found and found.capacity:
-        finishes_at = status.finish_time(report, holds.ahead, found.capacity, now)
+        finishes_at = status.finish_time(report, uploads, found.capacity, now)
     causes = sorted((c for c in report.causes.values() if c.rows), key=lambda cause: -cause.rows)
     others = [each for each in service.of_key(report.upload.key) if each.id != report.id]
-    return UploadView(report, causes, others, holds, found, finishes_at)
+    return UploadView(report, causes, others, status.holds(report, uploads), found, finishes_at)
 
 
 def _processor(service: UploadService, now: float) -> Processor:

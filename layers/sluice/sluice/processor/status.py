@@ -2,12 +2,12 @@
 
 import math
 
-from attrs import frozen
+from attrs import Factory, frozen
 
 from sluice.jobs.outcomes import MAX_DEFERRAL, MAX_EXCERPT
 from sluice.masking import masked_text
 from sluice.ports import Store
-from sluice.processor.limits import pause, slowdown
+from sluice.processor.limits import pause, quotas, slowdown
 from sluice.processor.limits.turns import AverageCall, Limits, QuotaWait
 from sluice.processor.rates import Rate, seconds_for
 from sluice.processor.settings import Settings
@@ -37,13 +37,17 @@ class Capacity:
     average_call: AverageCall
     starts_in: float = 0.0
     """The seconds until the next call may be made."""
+    usage: dict[str, quotas.Usage] = Factory(dict)
+    now: float = 0.0
 
     def seconds_for(self, calls: int) -> float:
         """The least time that so many calls need from now."""
         call = self.average_call
         for_limits = seconds_for(calls, calls * call.cost, self.rate, self.cost_rate)
         for_answers = math.ceil(calls / self.concurrency) * call.seconds
-        return self.starts_in + max(for_limits, for_answers) if calls else 0.0
+        charges = quotas.charges(self.rate, self.cost_rate, call.cost)
+        for_quotas = (quotas.seconds_for(self.usage, each, calls, self.now) for each in charges)
+        return max([self.starts_in + max(for_limits, for_answers), *for_quotas]) if calls else 0.0
 
 
 @frozen
@@ -60,10 +64,13 @@ class Status:
     """In calls a second, while throttles keep the pace under `rate`."""
     average_call: AverageCall
     """Its fields are 0 until a call has been made."""
+    usage: dict[str, quotas.Usage]
 
     def capacity(self, settings: Settings, concurrency: int, now: float) -> Capacity:
         wait = max(self.paused_for, self.quota_wait.until - now if self.quota_wait else 0)
-        return Capacity(settings.rate, settings.cost_rate, concurrency, self.average_call, wait)
+        return Capacity(
+            settings.rate, settings.cost_rate, concurrency, self.average_call, wait, self.usage, now
+        )
 
 
 def read(store: Store, now: float) -> Status:
@@ -77,6 +84,7 @@ def read(store: Store, now: float) -> Status:
         limits.quota_wait if limits.quota_wait.until > max(now, limits.pause.until + 1) else None,
         slowdown.slowed_pace(limits.slowdown, 1 / interval, now) if interval else None,
         limits.average_call or AverageCall(),
+        limits.usage,
     )
 
 

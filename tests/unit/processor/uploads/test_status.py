@@ -31,9 +31,9 @@ def sent(stored, report, count, seconds):
     return stored.settle(report, dict.fromkeys(range(start, start + count), DELIVERED))
 
 
-def seconds_left(stored, report, rate="100/s", ahead=(), **fields):
+def seconds_left(stored, report, rate="100/s", others=(), **fields):
     capacity = evolve(Capacity(RATE.read(rate), NO_LIMIT, 1, AverageCall()), **fields)
-    at = status.finish_time(report, ahead, capacity, stored.clock.now)
+    at = status.finish_time(report, [*others, report], capacity, stored.clock.now)
     return None if at is None else round(at - stored.clock.now)
 
 
@@ -93,10 +93,10 @@ def test_it_is_never_sooner_than_the_limits_allow(stored):
     report = sent(stored, sent(stored, stored.add("a.csv", orders(1001)), 1, 0), 100, 1)
     assert seconds_left(stored, report, "1/s") == 900
     assert seconds_left(stored, evolve(report, feed=Feed(bundle_size=10)), "1/s") == 90
-    assert seconds_left(stored, report, "100/s, 300/day") == 2 * DAY + 3
+    assert seconds_left(stored, report, "100/s, 300/day") == 2 * (DAY + DAY // 60)
     assert seconds_left(stored, report, starts_in=60) == 69
     tokens = {"cost_rate": COST_RATE.read("3000/day"), "average_call": AverageCall(cost=10)}
-    assert seconds_left(stored, report, **tokens) == 2 * DAY + 3
+    assert seconds_left(stored, report, **tokens) == 2 * (DAY + DAY // 60)
 
 
 def test_a_wait_for_a_quota_is_not_taken_for_a_slow_pace(stored):
@@ -130,8 +130,8 @@ def test_on_fifo_an_upload_waits_for_the_earlier_open_ones_of_its_group(stored):
 def test_a_held_upload_finishes_after_those_ahead_of_it(stored):
     first, second = (stored.add(key, orders(101), group="g") for key in ("1.csv", "2.csv"))
     first = sent(stored, sent(stored, first, 1, 0), 50, 100)
-    assert seconds_left(stored, second, ahead=[first]) == 2 * (50 + 101)
-    assert seconds_left(stored, second, ahead=[accounting.paused(first)]) is None
+    assert seconds_left(stored, second, others=[first]) == 2 * (50 + 101)
+    assert seconds_left(stored, second, others=[accounting.paused(first)]) is None
 
 
 def test_the_time_to_clear_minds_bundles_and_fifo_and_leaves_out_what_a_pause_holds(stored):

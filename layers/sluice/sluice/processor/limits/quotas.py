@@ -8,7 +8,7 @@ whole period has passed since its end.
 import math
 from collections.abc import Iterator, Mapping
 
-from attrs import Factory, frozen
+from attrs import Factory, evolve, frozen
 
 from sluice.processor.rates import Limit, Rate
 
@@ -49,6 +49,14 @@ def fits_at(usages: Mapping[str, Usage], charge: Charge) -> float:
             if round(total := total + amount, DIGITS) > charge.quota.amount:
                 return _expiry(number, charge.quota)
     return 0.0
+
+
+def seconds_for(usages: Mapping[str, Usage], charge: Charge, calls: int, now: float) -> float:
+    """Estimates when the last of so many calls fits, if each is made as soon as it does."""
+    quota, total = charge.quota, calls * charge.amount
+    refills = max(math.ceil(total / quota.amount) - 1, 0)
+    first = fits_at(usages, evolve(charge, amount=total - refills * quota.amount))
+    return max(first - now, 0) + refills * (quota.period + quota.period / SLICES)
 
 
 def spend(usages: Mapping[str, Usage], charge: Charge, at: float, now: float) -> Usage:

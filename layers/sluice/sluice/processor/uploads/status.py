@@ -1,7 +1,7 @@
 """What became of an upload's rows, and when the rest will be sent. It changes nothing."""
 
 import math
-from collections import Counter, deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice, takewhile
@@ -109,14 +109,9 @@ def unqueued(report: UploadReport) -> int:
 
 def seconds_to_clear(messages: int, uploads: Sequence[UploadReport], capacity: Capacity) -> float:
     """For the queue's messages, at a call each, and the rows that will follow without a resume."""
-    moving = [each for each in uploads if each.state == "sending"]
-    moving = [e for e in moving if all(a.state == "sending" for a in holds(e, uploads).ahead)]
-    by_group = Counter[str]()
-    for each in moving:
-        messages += calls_for(each, unqueued(each))
-        by_group[each.group] += calls_for(each, each.waiting) if each.group else 0
-    in_order = evolve(capacity, concurrency=1).seconds_for(max(by_group.values(), default=0))
-    return max(capacity.seconds_for(messages), in_order)
+    lines = _moving_lines(uploads)
+    calls = messages + sum(calls_for(each, unqueued(each)) for line in lines for each in line)
+    return max([capacity.seconds_for(calls), *(_in_order(line, capacity) for line in lines)])
 
 
 def calls_for(report: UploadReport, count: int) -> int:
@@ -125,31 +120,55 @@ def calls_for(report: UploadReport, count: int) -> int:
 
 
 def finish_time(
-    report: UploadReport, ahead: Sequence[UploadReport], capacity: Capacity, now: float
+    report: UploadReport, uploads: Sequence[UploadReport], capacity: Capacity, now: float
 ) -> float | None:
-    """Returns None if that depends on a person, or if no pace has been measured."""
-    line = [*ahead, report]
-    if any(each.state != "sending" or each.rows is None for each in line):
+    """`uploads` are the open ones. It is None if a person must act, or no pace is known."""
+    own = [*holds(report, uploads).ahead, report]
+    if any(each.state != "sending" or each.rows is None for each in own):
         return None
-    if report.group:  # A message group makes one call at a time.
-        capacity = evolve(capacity, concurrency=1)
-    least = capacity.seconds_for(sum(calls_for(each, each.waiting) for each in line))
+    others = [line for line in _moving_lines(uploads) if _line_of(line[0]) != _line_of(report)]
+    # The lines take turns, so no other makes more calls than this one before this one ends.
+    calls = sum(min(_calls_left(line), _calls_left(own)) for line in (own, *others))
+    least = max(capacity.seconds_for(calls), _in_order(own, capacity))
     # A pace that included a long wait for a quota would be far too low.
     if capacity.starts_in >= MARK_EVERY or 1 / capacity.rate.per_second >= MARK_EVERY:
         return now + least
-    if not (pace := rows_per_second(line[0], now)):
+    if not (pace := _calls_per_second(own[0], now)):
         return now + least if capacity.starts_in else None
-    return now + max(least, sum(each.waiting for each in line) / pace)
+    pace += sum(_calls_per_second(line[0], now) for line in others)
+    return now + max(least, calls / pace)
 
 
-def rows_per_second(report: UploadReport, now: float) -> float | None:
-    """The recent pace. A wait between two marks, as for a daily quota, is left out."""
+def _moving_lines(uploads: Sequence[UploadReport]) -> list[list[UploadReport]]:
+    """A line is a FIFO group's uploads up to its first paused one, or else a single upload."""
+    lines = defaultdict(list)
+    for each in uploads:
+        lines[_line_of(each)].append(each)
+    moving = (takewhile(lambda each: each.state == "sending", line) for line in lines.values())
+    return [line for line in map(list, moving) if line]
+
+
+def _line_of(report: UploadReport) -> str:
+    return report.group or report.name
+
+
+def _calls_left(line: Sequence[UploadReport]) -> int:
+    return sum(calls_for(each, each.waiting) for each in line)
+
+
+def _in_order(line: Sequence[UploadReport], capacity: Capacity) -> float:
+    """A message group makes one call at a time."""
+    return evolve(capacity, concurrency=1).seconds_for(_calls_left(line)) if line[0].group else 0.0
+
+
+def _calls_per_second(report: UploadReport, now: float) -> float:
+    """The recent pace, or 0. A wait between two marks, as for a daily quota, is left out."""
     if not report.marks or now - report.marks[-1].at > 2 * MARK_EVERY:
-        return None
+        return 0.0
     first, last = report.marks[0], report.marks[-1]
     start = first if last.at - first.at <= 2 * MARK_EVERY else last
     done, seconds = len(report.settled) - start.rows, now - start.at
-    return done / seconds if done > 0 and seconds > 0 else None
+    return done / (report.feed.bundle_size or 1) / seconds if seconds > 0 else 0.0
 
 
 def _status(report: UploadReport, index: int, row: Row, result: Result | None) -> RowStatus:

@@ -4,7 +4,9 @@ from attrs import evolve
 from sluice.ports import CallFailed
 from sluice.processor.state import change_limits
 from sluice.processor.uploads.state import DELIVERED
+from sluice_cli.services.uploads.service import UploadService
 from sluice_cli.services.uploads.views import list_uploads, show_upload
+from tests.support.processor_rig import ProcessorRig
 from tests.support.stored_uploads import failure, orders
 
 
@@ -63,3 +65,33 @@ def test_settings_that_may_not_be_read_do_not_hide_the_report(service, moving):
     service.parameters.read, notes = refuse, []
     assert show_upload(service, moving, notes.append).report.delivered == 11
     assert [note.text for note in notes] == ["The finish time is not known. Access denied"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "settings"),
+    [
+        pytest.param([300], {"rate": "10/s"}, id="a slow API"),
+        pytest.param([200, 60], {"rate": "20/min"}, id="another upload ends first"),
+        pytest.param([100, 60], {"rate": "20/min", "fifo": True}, id="in order"),
+        pytest.param([130], {"rate": "10/min, 40/h"}, id="a quota is partly used"),
+        pytest.param([70, 70], {"rate": "10/min, 40/h"}, id="a quota is shared"),
+    ],
+)
+def test_the_finish_time_is_near_the_real_one(rows, settings):
+    rig = ProcessorRig(payload="rows", **settings)
+    rig.api.answer = lambda _: rig.clock.sleep(2) or 200
+    service = UploadService(
+        rig.reports, rig.archive, rig.queue, rig.store, rig.parameters, 1, clock=rig.clock
+    )
+    for number, count in enumerate(rows):
+        event = rig.upload(f"{number}.csv", orders(count).encode())
+        rig.send(event, group="uploads" if "fifo" in settings else None)
+    start, estimates = rig.clock.now, []
+
+    def look():
+        estimates.extend(show_upload(service, each).finishes_at for each in service.newest_first())
+
+    rig.clock.spawn(start + 200, look)
+    rig.play()
+    real = max(each.ended_at for each in service.newest_first())
+    assert max(estimates) - start == pytest.approx(real - start, rel=0.1)
