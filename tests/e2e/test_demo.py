@@ -30,8 +30,9 @@ def test_a_burst_becomes_one_invalidation_whatever_profile_is_set(tmp_path, monk
         assert "407 uploads became 1 invalidation:\n  /*\n" in result.stdout
         assert "2 uploads became 1 invalidation:\n  /blog/1\n  /blog/1/\n" in result.stdout
         assert "997 rows delivered in 12 calls, at most 1 at a time, with 3 dead" in result.stdout
-        assert re.search(r"1017,A-100,n/a .*Quantity", result.stdout)
-        assert re.search(r"1850,Z-9,2 .*Unknown product Z-9", result.stdout)
+        assert "1,000 rows: 997 delivered, 3 failed" in result.stdout
+        assert re.search(r"row 18\).*Quantity", result.stdout)
+        assert re.search(r"2 failed \(such as row \d+\).*Unknown product", result.stdout)
         assert "All 7 jobs delivered, after 1 notice" in result.stdout
         assert "The group kept its size until the queue was empty." in result.stdout
         reach = re.search(r"^  (\. .*)\n.*\n  (.* flush .*)$", result.stdout, re.MULTILINE)

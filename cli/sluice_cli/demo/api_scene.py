@@ -3,16 +3,19 @@
 import json
 
 from sluice.aws.calls import CONFIG
-from sluice.letters import label_of
 from sluice.ports import Depth, Message, Queue, SluiceError
+from sluice_cli import upload_text
 from sluice_cli.demo.dlq_scene import holding_off_the_inspector
 from sluice_cli.demo.vendor import BATCH_SIZE, LOCKED_ORDER, Vendor
 from sluice_cli.local.api import Call, LocalApi
 from sluice_cli.local.emulator import wait_until
 from sluice_cli.services.dead_letters.service import DeadLetterService
-from sluice_cli.services.stack import Stack
+from sluice_cli.services.stack import Stack, StackOptions
+from sluice_cli.services.uploads.service import UploadService
+from sluice_cli.services.uploads.views import show_upload
 from sluice_cli.terminal import counted, say, step
 
+FILE = "orders.csv"
 ORDERS = range(1001, 2001)
 BAD_ROWS = {1017: "A-100,n/a", 1404: "A100,1", 1850: "Z-9,2"}
 RATE = "2/s"
@@ -43,7 +46,7 @@ def orders_csv() -> str:
     return "Order,Product,Quantity\n" + "".join(rows)
 
 
-def play(stack: Stack, api: LocalApi, vendor: Vendor) -> None:
+def play(stack: Stack, api: LocalApi, vendor: Vendor, chat: LocalApi) -> None:
     s3 = stack.session.client("s3", config=CONFIG)
     jobs = stack.queue(stack.output("JobQueueUrl"))
     good = [order for order in ORDERS if order not in BAD_ROWS]
@@ -53,15 +56,16 @@ def play(stack: Stack, api: LocalApi, vendor: Vendor) -> None:
         "bold",
     )
     with holding_off_the_inspector(DeadLetterService.of(stack)):
-        s3.put_object(Bucket=stack.output("InboxBucketName"), Key="orders.csv", Body=orders_csv())
+        s3.put_object(Bucket=stack.output("InboxBucketName"), Key=FILE, Body=orders_csv())
         with step("S3 → SQS → Lambda → the API"):
             wait_until(lambda: len(vendor.stored) >= len(good), "the deliveries", 120)
             wait_until(lambda: jobs.depth() == Depth(0, 0), "an empty queue", 60)
+            wait_until(lambda: chat.calls, "the upload's summary", 60)
         letters = _take_all(stack.queue(stack.output("DeadLetterQueueUrl")))
     for call in api.calls:
         _show_call(call, api.calls[0].began_at)
-    for letter in sorted(letters, key=lambda letter: letter.body):
-        _show_letter(letter)
+    say(f"  │ {json.loads(chat.calls[0].body)['title']}")
+    _show_report(UploadService.of(stack), stack)
 
     at_once = 1 + max(call.others_in_flight for call in api.calls)
     summary = (
@@ -97,7 +101,11 @@ def _show_call(call: Call, start: float) -> None:
     say(line.rstrip(), "yellow" if call.status != 200 else "")
 
 
-def _show_letter(letter: Message) -> None:
-    label = label_of(letter)
-    row = ",".join(json.loads(letter.body).values())
-    say(f"  Dead letter  {row:15} {label.cause.detail if label else ''}", "yellow")
+def _show_report(service: UploadService, stack: Stack) -> None:
+    say(f"$ sluice upload show {FILE}", "bold")
+    view = show_upload(service, service.find(FILE))
+    for line in upload_text.describe(view, StackOptions(stack.name)):
+        say(f"  {line}")
+    counts = view.report.state, view.report.delivered, view.report.failed
+    if counts != ("finished", len(ORDERS) - len(BAD_ROWS), len(BAD_ROWS)):
+        raise SluiceError("The upload's report does not match what the API received.")

@@ -28,6 +28,7 @@ def settings(chat: LocalApi) -> dict[str, str]:
 def play(stack: Stack, vendor: Vendor, chat: LocalApi) -> None:
     jobs = stack.queue(stack.output("JobQueueUrl"))
     service, expected = DeadLetterService.of(stack), len(vendor.stored) + len(PRODUCTS)
+    earlier = len(chat.calls)
     say()
     say(
         f"{len(PRODUCTS)} jobs: the API rejects {REJECTED}, and fails {DELAYED} for a while", "bold"
@@ -43,8 +44,8 @@ def play(stack: Stack, vendor: Vendor, chat: LocalApi) -> None:
             wait_until(lambda: jobs.depth() == Depth(0, 0), "an empty queue", 120)
         vendor.is_warehouse_up = True
     with step("Dead letters → inspector → SNS → notifier → a chat channel"):
-        wait_until(lambda: stack.run_round("Inspector") and chat.calls, "a notice", 120)
-    for line in json.loads(chat.calls[0].body)["message"].splitlines():
+        wait_until(lambda: stack.run_round("Inspector") and chat.calls[earlier:], "a notice", 120)
+    for line in json.loads(chat.calls[earlier].body)["message"].splitlines():
         say(f"  │ {line}")
 
     with step(f"The {DELAYED} with a transient cause are retried automatically"):
@@ -61,8 +62,9 @@ def play(stack: Stack, vendor: Vendor, chat: LocalApi) -> None:
         raise SluiceError(" ".join(result.problems))
     say(f"Retried {counted(result.retried, 'letter')}.")
     wait_until(lambda: len(vendor.stored) >= expected, "the last deliveries", 60)
-    if (len(vendor.stored), len(chat.calls), service.groups()) != (expected, 1, []):
-        raise SluiceError(f"There were {len(chat.calls)} notices, and letters may be left.")
+    notices = len(chat.calls) - earlier
+    if (len(vendor.stored), notices, service.groups()) != (expected, 1, []):
+        raise SluiceError(f"There were {notices} notices, and letters may be left.")
     say(f"All {len(PRODUCTS)} jobs delivered, after 1 notice, with no letter left.", "green")
 
 

@@ -38,7 +38,7 @@ def run(project: Path, site_folder: Path | None, *, keep: bool) -> None:
         with showing_progress(to=out) as on_progress:
             stack = deploy_stack(emulator, project, settings, on_progress)
         site_scene.play(emulator, stack, files)
-        api_scene.play(stack, api, vendor)
+        api_scene.play(stack, api, vendor, chat)
         dlq_scene.play(stack, vendor, chat)
         fleet_scene.play(stack, chat)
         if keep:
