@@ -47,6 +47,8 @@ ROW_BY_ROW = {
 REQUESTS: dict[str, Callable[..., int]] = {
     **dict.fromkeys(["load", "swap", "claim", "finish", "abandon"], lambda *_, **__: 1),
     **dict.fromkeys(["send", "publish", "describe", "chunks"], lambda *_, **__: 1),
+    **dict.fromkeys(["commit", "scan", "get"], lambda *_, **__: 1),
+    "put_many": len,
     **dict.fromkeys(["claim_many", "finish_many", "abandon_many"], lambda keys, *_: len(keys)),
     "load_many": lambda keys: math.ceil(len(keys) / READ_BATCH),
     "save_many": lambda texts, *_, **__: math.ceil(len(texts) / WRITE_BATCH),
@@ -92,6 +94,8 @@ class CountingRig(ProcessorRig):
             claims=count(self.claims, "DynamoDB"),
             incidents=Incidents(store, Admins(count(self.topic, "SNS"), "test"), self.clock),
             objects=count(self.objects, "S3"),
+            uploads=count(self.upload_table, "DynamoDB"),
+            archive=count(self.archive, "S3"),
         )
 
     def invoke(self) -> bool:

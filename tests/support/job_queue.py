@@ -58,6 +58,11 @@ class JobQueue:
         self.send_many([Outgoing(body, attributes or {}, group, str(len(self.history)))])
         self.history[-1].system = system
 
+    def forget_deleted(self):
+        """For a measurement of memory. `history` keeps its length, from which ids are made."""
+        self.history = [None] * len(self.history)
+        self._agenda = sorted(each for each in self._agenda if each[2].id in self.messages)
+
     def retention(self):
         return self._retention
 

@@ -2,7 +2,7 @@ from collections import Counter
 
 import pytest
 
-from sluice.ports import Attribute, CallFailed, Outgoing
+from sluice.ports import Attribute, CallFailed, Conflict, Outgoing
 from sluice.processor.uploads import accounting
 from sluice.processor.uploads.tickets import TICKET
 from tests.support.processor_rig import answer, undisturbed
@@ -81,14 +81,16 @@ def test_an_hour_of_errors_from_aws_loses_nothing(settings, name):
 
 
 @KINDS
-@pytest.mark.parametrize("name", ["commit", "send_many"])
-def test_a_lost_reply_from_aws_counts_no_row_twice(settings, name):
+@pytest.mark.parametrize(
+    ("name", "error"), [("commit", CallFailed), ("commit", Conflict), ("send_many", CallFailed)]
+)
+def test_a_lost_reply_from_aws_counts_no_row_twice(settings, name, error):
     rig = UploadRig(bad=[7], **settings)
 
     def around(called, call):
         result = call()
         if called == name and rig.random.random() < 0.3:
-            raise CallFailed("The reply was lost")
+            raise error("The reply was lost")
         return result
 
     rig.around = lambda: around

@@ -98,7 +98,7 @@ class Feeder:
         self, news: News, share: int, trigger: Trigger, settings: Settings | None
     ) -> UploadReport:
         now, message = self._clock.time(), trigger.message
-        handoff: Handoff | None = None
+        tried: set[Handoff | None] = set()
 
         def record(old: UploadReport, results: Mapping[int, Result]) -> Change:
             earlier = self.reports.results_of(old, results)
@@ -106,20 +106,22 @@ class Feeder:
             return window.with_tried(new, results, now), changed
 
         def record_and_fill(old: UploadReport) -> Change:
-            nonlocal handoff
             new, changed = record(*news.applied_to(old, last, now))
             new = accounting.paused_if_failing(new, settings.max_failed if settings else None)
             new, handoff = window.filled(
                 _checked(new, trigger, now), share, message.id, message.receives, now
             )
+            tried.add(handoff)
             return new, changed
 
         *first, last = _in_writes(news)
         for results in first:
             self._write(news.known, partial(record, results=results))
         report = self._write(news.known, record_and_fill)
-        if handoff:
-            self._send(report, handoff, trigger)
+        # A write whose reply was lost can look like a conflict, so an earlier try may be stored.
+        for handoff in report.feed.handoffs:
+            if handoff in tried:
+                self._send(report, handoff, trigger)
         return self._notify(report) if report.needs_notice else report
 
     def _send(self, report: UploadReport, handoff: Handoff, trigger: Trigger) -> None:
