@@ -2,9 +2,13 @@ import json
 
 import pytest
 
-from sluice.processor.uploads import copies
+from sluice.processor.payload import Inbox, tasks_in
+from sluice.processor.state import FileProgress, JobState
+from sluice.processor.uploads import accounting, copies, intake
 from tests.support.processor_rig import ProcessorRig
+from tests.support.rig import Killed
 from tests.support.samples import BUCKET
+from tests.support.upload_rig import BATCHES, UploadRig
 
 
 def test_each_row_is_a_job_and_a_bad_one_is_dead_lettered_alone():
@@ -54,3 +58,71 @@ def test_a_file_that_outlasts_an_invocation_carries_on_in_the_next(monkeypatch):
     rig.play()
     assert rig.delivered == list(range(100))
     assert rig.queue.history[0].receives == 4
+
+
+def test_a_refused_file_has_a_report_and_is_sent_once_its_letter_is_retried():
+    rig = UploadRig()
+    rig.send(rig.upload("a", "name,n\nZoë,1\n".encode("cp1252")))
+    rig.play()
+    assert rig.counts("a") == ("refused", 0, 0, 0, 0)
+    assert "Line 2 is not utf-8 text" in rig.report().reason
+    rig.parameters.texts["encoding"] = "windows-1252"
+    rig.retry(rig.letters[0])
+    rig.play()
+    assert rig.counts("a") == ("finished", 1, 0, 0, 0)
+    assert rig.delivered == [{"name": "Zoë", "n": "1"}]
+
+
+def test_a_file_that_always_kills_the_function_is_refused():
+    def around(name, call):
+        if name == "chunks" or killed:
+            killed.append(name)
+            raise Killed
+        return call()
+
+    rig, killed = UploadRig(), []
+    rig.around = lambda: killed.clear() or around
+    rig.give("a", 5)
+    rig.play(instances=1)
+    assert rig.kills == intake.MAX_TRIES
+    assert rig.report().state == "refused"
+    assert intake.TOO_SLOW in rig.causes[0]["detail"]
+
+
+def test_a_copy_starts_again_if_the_settings_change_halfway(monkeypatch):
+    def slowly(name, call):
+        rig.clock.sleep(28 * (name == "put_many" and "encoding" not in rig.parameters.texts))
+        return call()
+
+    monkeypatch.setattr(copies, "PART_ROWS", 2)
+    rig = UploadRig()
+    rig.around = lambda: slowly
+    rig.send(rig.upload("a", ("name,n\n" + "é,1\n" * 40).encode()))
+    rig.invoke()
+    assert 0 < rig.report().copy.rows < 40
+    rig.parameters.texts["encoding"] = "latin-1"
+    rig.play()
+    assert rig.delivered == [{"name": "Ã©", "n": "1"}] * 40
+
+
+@pytest.mark.parametrize("settings", [{}, BATCHES])
+def test_large_rows_make_short_parts_and_all_arrive(settings, monkeypatch):
+    monkeypatch.setattr(copies, "PART_CHARACTERS", 300)
+    rig = UploadRig(**settings)
+    lines = "".join(f"a,{n},{'x' * (n % 7) * 30}\n" for n in range(80))
+    rig.send(rig.upload("a", f"name,n,note\n{lines}".encode()))
+    rig.play()
+    assert rig.report().copy.parts > 15
+    assert sorted(rig.sent("a")) == list(range(80))
+
+
+def test_rows_that_an_earlier_release_had_queued_are_not_queued_again():
+    rig = UploadRig()
+    event = rig.upload("a", b"name,n\na,0\na,1\na,2\n")
+    rig.send(event)
+    [task] = tasks_in(rig.queue.receive(wait=0, visibility_timeout=0)[0], Inbox())
+    JobState(rig.store, rig.clock).save(task.job.key, FileProgress(last_row=3))
+    rig.play()
+    assert rig.sent("a") == [2]
+    assert rig.counts("a") == ("finished", 1, 0, 0, 0)
+    assert rig.report().reason == accounting.NOT_COUNTED
