@@ -37,6 +37,7 @@ bench: $(READY)
 	$(BIN)/python -m bench.batches
 	$(BIN)/python -m bench.files
 	$(BIN)/python -m bench.uploads
+	$(BIN)/python -m bench.answers
 	$(BIN)/python -m bench.limits
 	$(BIN)/python -m bench.backlog
 	$(BIN)/python -m bench.letters

@@ -5,10 +5,11 @@ and letters is never read as markup, and its control characters are escaped.
 """
 
 import json
+import re
 import signal
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
@@ -31,6 +32,16 @@ def say(text: str = "", style: str = "", *, to: Console = out) -> None:
 
 def print_json(value: object, *, indent: int | None = 2) -> None:
     print(json.dumps(value, indent=indent))
+
+
+def print_json_lines(lines: Iterable[str], *, as_list: bool = False) -> None:
+    """Prints each value as it comes. As in `print_json`, all that is not ASCII is escaped."""
+    count = 0
+    for count, line in enumerate(lines, 1):
+        escaped = re.sub(r"[^\0-~]+", lambda found: json.dumps(found[0])[1:-1], line)
+        print(("[" if count == 1 else ",") * as_list + escaped)
+    if as_list:
+        print("]" if count else "[]")
 
 
 def counted(number: int, noun: str) -> str:

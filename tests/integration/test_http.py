@@ -1,5 +1,6 @@
 """The processor's connection, against real sockets on loopback."""
 
+import gzip
 import socket
 import ssl
 import struct
@@ -10,6 +11,7 @@ from contextlib import contextmanager, suppress
 import pytest
 import trustme
 
+from sluice.jobs.job import MAX_ANSWER_BYTES
 from sluice.ports import CallFailed
 from sluice.processor import http
 from sluice.processor.api.exchange import NoAnswer, Request
@@ -59,8 +61,20 @@ def test_a_stream_is_sent_with_its_length_and_a_redirect_is_not_followed():
     assert [(call.path, call.body) for call in api.calls] == [("/jobs/%C3%A9?a=1", b"abc")]
 
 
+@pytest.mark.parametrize("is_packed", [False, True])
+def test_an_answer_is_read_up_to_the_requests_limit(is_packed):
+    body, limit = b"x" * 3 * MAX_ANSWER_BYTES, 3 * MAX_ANSWER_BYTES
+    packed = Answer(200, {"Content-Encoding": "gzip"}, gzip.compress(body))
+    with serving(lambda _: packed if is_packed else Answer(body=body)) as api:
+        whole, cut = (
+            http.Connection().send(Request("GET", api.url, {}, None, each), 5)
+            for each in (limit, limit - 1)
+        )
+    assert (whole.body, whole.is_whole, cut.is_too_large) == (body, True, True)
+
+
 def test_one_connection_carries_on_after_answers_of_every_kind():
-    huge = Answer(body=b"x" * 3 * http.MAX_ANSWER_BYTES)
+    huge = Answer(body=b"x" * 3 * MAX_ANSWER_BYTES)
     answers = iter(
         [
             huge,
@@ -74,7 +88,7 @@ def test_one_connection_carries_on_after_answers_of_every_kind():
     with serving(lambda _: next(answers)) as api:
         got = [post(api.url, connection=connection) for _ in range(5)]
     assert [(len(each.body), each.is_whole) for each in got] == [
-        (http.MAX_ANSWER_BYTES, False),
+        (MAX_ANSWER_BYTES, False),
         *[(0, True)] * 3,
         (2, True),
     ]

@@ -177,8 +177,14 @@ class FakeBucket:
     def put_many(self, texts):
         self.objects.update(texts)
 
+    def put_bytes(self, key, content):
+        self.objects[key] = content
+
     def get(self, key):
         return self.objects.get(key)
+
+    def get_bytes(self, key):
+        return found.encode() if isinstance(found := self.objects.get(key), str) else found
 
     def delete_many(self, keys):
         for key in keys:

@@ -76,7 +76,9 @@ class FakeApi:
             raise answer
         response = Response(answer) if isinstance(answer, int) else answer
         call.status = response.status
-        return response
+        body, limit = response.body, request.answer_limit
+        is_whole = response.is_whole and len(body) <= limit
+        return Response(response.status, response.headers, body[:limit], is_whole, limit)
 
     def accepted(self):
         return [call for call in self.calls if 200 <= call.status < 300]

@@ -1,4 +1,4 @@
-"""`upload`: reports on uploads, writes their failed rows, and pauses or cancels them."""
+"""`upload`: reports on uploads, writes their rows to files, and pauses or cancels them."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -8,7 +8,16 @@ from typer import Argument, Option, Typer
 from sluice.ports import SluiceError
 from sluice_cli import upload_text as text
 from sluice_cli.commands.options import Json, Yes, with_stack_options
-from sluice_cli.terminal import announce, confirm, counted, err, print_json, say, showing_progress
+from sluice_cli.terminal import (
+    announce,
+    confirm,
+    counted,
+    err,
+    print_json,
+    print_json_lines,
+    say,
+    showing_progress,
+)
 
 if TYPE_CHECKING:
     from sluice.processor.uploads.state import UploadReport
@@ -96,6 +105,53 @@ def rejects(
         say(f"The upload has {counted(report.waiting, 'row')} waiting, which may fail too.", to=err)
     if report.cancelled and not cancelled:
         say(f"To add its {counted(report.cancelled, 'cancelled row')}, give --cancelled.", to=err)
+
+
+@app.command()
+@with_stack_options
+def results(
+    key: Key,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", help="The file to write: .csv, .xlsx or .jsonl."),
+    ] = None,
+    items: Annotated[
+        str | None,
+        Option(help="The list in a batch's answer that has the items in order, in JMESPath."),
+    ] = None,
+    *,
+    options: "StackOptions",
+    as_json: Json = False,
+) -> None:
+    """Join the answers that keep_answers stored to their rows. By default, print JSON Lines."""
+    from attrs import asdict
+
+    from sluice.processor.files.rejects import as_json_line
+    from sluice_cli.services.uploads.output import save_rows
+    from sluice_cli.services.uploads.results import Counts, joined_rows
+
+    service, counts = _service(options), Counts()
+    report = service.find(key)
+    if output:
+        with showing_progress() as on_progress:
+            save_rows(output, joined_rows(service, report, counts, items, on_progress))
+        if as_json:
+            print_json({"file": str(output), **asdict(counts)}, indent=None)
+        else:
+            written = f"{counted(counts.rows, 'row')} and {counted(counts.answered, 'answer')}"
+            say(f"Wrote {written} to {output}.")
+    else:  # A progress bar would take over the standard output.
+        lines = (as_json_line(*each) for each in joined_rows(service, report, counts, items))
+        print_json_lines(lines, as_list=as_json)
+    if counts.not_kept:
+        missing = counted(counts.not_kept, "delivered row")
+        say(f"No answer is stored for {missing}. Was keep_answers on?", "yellow", to=err)
+    if counts.shared:
+        whole = f"The whole answer of its batch is given for {counted(counts.shared, 'row')}"
+        advice = "--items finds no list with an entry for each item" if items else "see --items"
+        say(f"{whole}: {advice}.", to=err)
+    if not report.has_ended:
+        say(f"The upload has {counted(report.waiting, 'row')} waiting.", to=err)
 
 
 @app.command()

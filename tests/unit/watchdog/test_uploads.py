@@ -94,7 +94,7 @@ def test_a_key_cannot_add_a_line():
     rig = Rig()
     rig.upload("a\nb.csv")
     rig.play(15)
-    assert "s3://inbox/a?b.csv has" in rig.topic.published[0][1]
+    assert r"s3://inbox/a\nb.csv has" in rig.topic.published[0][1]
 
 
 def test_an_idle_stack_reads_the_uploads_every_five_minutes_and_writes_nothing():

@@ -21,17 +21,23 @@ class S3Bucket:
     name: str
 
     def put(self, key: str, text: str) -> str:
-        with calling(f"write {key} to {self.name}"):
-            self.client.put_object(Bucket=self.name, Key=key, Body=text.encode())
+        self.put_bytes(key, text.encode())
         return f"s3://{self.name}/{key}"
+
+    def put_bytes(self, key: str, content: bytes) -> None:
+        with calling(f"write {key} to {self.name}"):
+            self.client.put_object(Bucket=self.name, Key=key, Body=content)
 
     def put_many(self, texts: Mapping[str, str]) -> None:
         in_batches(lambda keys: self.put(keys[0], texts[keys[0]]), list(texts), 1)
 
     def get(self, key: str) -> str | None:
+        return None if (content := self.get_bytes(key)) is None else content.decode()
+
+    def get_bytes(self, key: str) -> bytes | None:
         with calling(f"read {key} from {self.name}"):
             try:
-                return self.client.get_object(Bucket=self.name, Key=key)["Body"].read().decode()
+                return self.client.get_object(Bucket=self.name, Key=key)["Body"].read()
             except self.client.exceptions.NoSuchKey:
                 return None
 

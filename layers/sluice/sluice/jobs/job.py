@@ -12,6 +12,8 @@ from sluice.ports import Upload
 Body = bytes | Iterable[bytes]
 
 MAX_ANSWER_BYTES = 1024 * 1024
+MAX_KEPT_BYTES = 32 * 1024 * 1024
+"""The limit with `keep_answers`. The processor has 512 MB, and holds a few copies of a body."""
 ANY_JOB = "any job"
 """The failure signature of an endpoint failure: one that any job could have met."""
 
@@ -97,11 +99,11 @@ class GiveUp(Failure):
 class CutAnswer(json.JSONDecodeError):
     """The answer's JSON cannot be parsed, because only its start was read."""
 
-    def __init__(self, length: int) -> None:
+    def __init__(self, response: "Response") -> None:
         super().__init__("", "", 0)
-        self.is_too_large = length >= MAX_ANSWER_BYTES
-        cut = f"was cut at Sluice's limit of {MAX_ANSWER_BYTES >> 20} MiB"
-        how = cut if self.is_too_large else f"broke off after {length:,} bytes"
+        self.is_too_large = response.is_too_large
+        cut = f"was cut at Sluice's limit of {response.limit >> 20} MiB"
+        how = cut if self.is_too_large else f"broke off after {len(response.body):,} bytes"
         self.args = (f"The answer {how}, so its JSON is incomplete.",)
 
 
@@ -113,6 +115,12 @@ class Response:
     body: bytes = field(default=b"", repr=False)
     is_whole: bool = True
     """False if the body was cut short, by the cap on its size or by the timeout."""
+    limit: int = field(default=MAX_ANSWER_BYTES, repr=False, eq=False)
+    """The cap on the body's size, in bytes."""
+
+    @property
+    def is_too_large(self) -> bool:
+        return not self.is_whole and len(self.body) >= self.limit
 
     def json(self) -> Any:
         try:
@@ -120,7 +128,7 @@ class Response:
         except ValueError:
             if self.is_whole:
                 raise
-            raise CutAnswer(len(self.body)) from None
+            raise CutAnswer(self) from None
 
 
 class Api(Protocol):
@@ -142,6 +150,12 @@ class Api(Protocol):
 
     def wait_turn(self, *, writes: bool = True) -> None:
         """For a call that is made with another client: returns when it may start."""
+
+    def keep(self, answer: Any) -> None:
+        """Chooses what `keep_answers` stores: a Response, bytes, text, or a value for JSON.
+
+        By default it stores the last Response that `request` returned.
+        """
 
     def setting(self, name: str, default: str | None = None) -> str:
         """The value of `custom/NAME`. If it is not set and has no default, deliveries stop."""

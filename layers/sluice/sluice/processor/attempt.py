@@ -15,7 +15,9 @@ from sluice.processor.api.requests import Prepared
 from sluice.processor.at_most_once import JobMarker
 from sluice.processor.delivery import Delivery
 from sluice.processor.files import content
+from sluice.processor.kept.state import link_to, name_of
 from sluice.processor.payload import Task
+from sluice.processor.revisions import RepeatedKey
 from sluice.processor.settings import Settings
 from sluice.processor.state import History, JobState, Revision
 from sluice.processor.uploads.intake import Intake
@@ -23,7 +25,7 @@ from sluice.processor.uploads.tickets import Source
 from sluice.processor.uploads.tracker import Tracker
 from sluice.processor.waiting import CONCURRENT_DUPLICATE
 
-Success = Literal["Delivered", "Split", "Repeated", "RepeatedKey", "ChangedNotSent"]
+Success = Literal["Delivered", "Split", "Repeated", "ChangedNotSent"] | RepeatedKey
 """A repeat is of the same message or row. A repeated key was delivered for another one."""
 
 
@@ -56,15 +58,17 @@ class Attempts:
         key, content = task.job.key, revisions.content_of(task.job)
 
         def send_as(sent_as: str, latest: Revision) -> Success | Wait | Failure:
-            delivered = revisions.after_delivery(latest, content, sent_as, task.source)
             keyed = evolve(task, job=evolve(task.job, key=sent_as))
+            name = name_of([self._source(keyed)]) if received.settings.keep_answers else ""
+            answer = link_to(name, 0)
+            delivered = revisions.after_delivery(latest, content, sent_as, task.source, answer)
             return self._once(keyed, received, lambda: self._state.save(key, delivered))
 
         if (result := send_as(key, Revision())) != "Repeated":
             return result
         latest = self._state.load(Revision, key)
         if not revisions.is_change(latest, content, task.source):
-            return "Repeated" if task.source in latest.sources else "RepeatedKey"
+            return "Repeated" if task.source in latest.sources else RepeatedKey(latest.answer)
         if not received.settings.send_changed:
             return "ChangedNotSent"
         return send_as(revisions.key_for_change(key, latest, content), latest)
@@ -102,15 +106,18 @@ class Attempts:
             return failure
         if hold := self._tracker.hold():
             return hold
-        ticket = self._tracker.ticket
-        source = Source(job.key, ticket.upload_id, ticket.row) if ticket else Source(job.key)
-        source = Source(job.key, job.key) if task.event else source
-        result = self._delivery.call(prepared, marker, settings, message.id, [source])
+        result = self._delivery.call(prepared, marker, settings, message.id, [self._source(task)])
         if not isinstance(result, dict):
             return result
         if result:  # The API has said that it did not take the job's one item.
             marker.clear()
         return result.get(0)
+
+    def _source(self, task: Task) -> Source:
+        key, ticket = task.job.key, self._tracker.ticket
+        if task.event:
+            return Source(key, key)
+        return Source(key, ticket.upload_id, ticket.row) if ticket else Source(key)
 
 
 def _prepared(job: Job, found: content.Content | None, settings: Settings) -> Prepared:

@@ -18,6 +18,8 @@ from sluice.processor.api.exchange import Http
 from sluice.processor.api.items import ItemErrors
 from sluice.processor.api.requests import Prepared
 from sluice.processor.at_most_once import Marker
+from sluice.processor.kept.keeping import keep
+from sluice.processor.kept.state import Answers
 from sluice.processor.limits.limiter import Limiter
 from sluice.processor.settings import Settings
 from sluice.processor.start import Deliver
@@ -45,6 +47,7 @@ class Delivery:
     _limiter: Limiter
     _tokens: dict[OAuth2, Token]
     _custom: CustomSettings
+    _answers: Answers
 
     def call(
         self,
@@ -71,6 +74,9 @@ class Delivery:
             _clear_marker(marker, api)
             raise
         result = _for_the_items(problem, api, prepared, settings)
+        if isinstance(result, dict) and settings.keep_answers:
+            now = self._clock.time()
+            result = keep(self._answers, api, prepared, sources, result, settings, now) or result
         if isinstance(result, dict):
             self._limiter.record_success(settings)
         elif isinstance(result, Wait) or result.may_be_repeated:

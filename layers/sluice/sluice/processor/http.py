@@ -18,7 +18,7 @@ from urllib3.connection import HTTPConnection, HTTPSConnection
 from urllib3.exceptions import ConnectTimeoutError, HTTPError, NewConnectionError
 from urllib3.util import Url, parse_url
 
-from sluice.jobs.job import MAX_ANSWER_BYTES, Response
+from sluice.jobs.job import Response
 from sluice.processor.api.exchange import NoAnswer, Request
 
 LONGEST_CONNECT = 5.0
@@ -122,15 +122,15 @@ def _exchange(
     except BaseException:
         connection.close()
         raise
-    body, is_whole = b"", False
+    body, is_whole, limit = b"", False, request.answer_limit
     with suppress(*_BROKEN):  # The status counts even if the body breaks off.
-        body = answer.read(MAX_ANSWER_BYTES + 1)
-        is_whole = len(body) <= MAX_ANSWER_BYTES and not answer.length_remaining
+        body = answer.read(limit + 1)
+        is_whole = len(body) <= limit and not answer.length_remaining
     is_whole = is_whole and not was_shut.is_set()
     if not is_whole:
         answer.close()
     headers = {name.lower(): value for name, value in answer.headers.itermerged()}
-    return Response(answer.status, headers, body[:MAX_ANSWER_BYTES], is_whole)
+    return Response(answer.status, headers, body[:limit], is_whole, limit)
 
 
 @contextmanager

@@ -10,10 +10,9 @@ from attrs import evolve, frozen
 from sluice import records
 from sluice.jobs.job import GiveUp, Job
 from sluice.jobs.keys import chosen_key, digest
-from sluice.letters import LABEL, ROW, first_id
+from sluice.letters import LABEL, ROW, TICKET, first_id
 from sluice.ports import Attribute, Message, SluiceError, Upload
 from sluice.processor.files import repairs
-from sluice.processor.uploads.tickets import TICKET
 from sluice.uploads import ObjectEvent, Unreadable, claims_to_be_event, read_events
 
 JSON = {"Content-Type": "application/json"}

@@ -2,11 +2,24 @@
 
 import hashlib
 
+from attrs import frozen
+
 from sluice.jobs.job import Job
 from sluice.jobs.keys import digest
 from sluice.processor.state import Revision
 
 MOST_SOURCES = 20
+
+
+@frozen
+class RepeatedKey:
+    """The record's key had been delivered for another message or row."""
+
+    answer: str
+    """That delivery's `Revision.answer`."""
+
+    def __str__(self) -> str:
+        return "RepeatedKey"
 
 
 def content_of(job: Job) -> str:
@@ -30,6 +43,8 @@ def key_for_change(key: str, latest: Revision, content: str) -> str:
     return f"{key}.{digest([latest.sent_as, latest.sources[-1:], content])[:16]}"
 
 
-def after_delivery(latest: Revision, content: str, sent_as: str, source: str) -> Revision:
+def after_delivery(
+    latest: Revision, content: str, sent_as: str, source: str, answer: str = ""
+) -> Revision:
     sources = (*latest.sources, source)[-MOST_SOURCES:]
-    return Revision(content, sent_as, sources)
+    return Revision(content, sent_as, sources, answer)

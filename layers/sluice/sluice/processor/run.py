@@ -49,6 +49,7 @@ from sluice.processor.batches.state import ProgressStore
 from sluice.processor.delivery import Delivery
 from sluice.processor.dispatch import Dispatcher, Queued
 from sluice.processor.failures import TryAgain
+from sluice.processor.kept.state import Answers
 from sluice.processor.limits.limiter import Limiter
 from sluice.processor.limits.turns import THROTTLING
 from sluice.processor.payload import Task, keyed, place_of, tasks_in
@@ -121,7 +122,8 @@ class Invocation:
             self.limiter, self.alerts, self.report, clock, jitter, self._queued_messages, fifo
         )
         custom = CustomSettings(ports.parameters, ports.custom_secrets)
-        delivery = Delivery(deliver, ports.http, clock, self.limiter, ports.tokens, custom)
+        answers = Answers(ports.archive)
+        delivery = Delivery(deliver, ports.http, clock, self.limiter, ports.tokens, custom, answers)
         reports, copies = Reports(ports.uploads), Copies(ports.archive)
         feeder = Feeder(
             reports,
@@ -274,7 +276,7 @@ class Invocation:
                 self.report.failed(received.message.id, result.reason)
                 failed.append(result)
             else:
-                self.report.finished(result, received.message.id, task.job)
+                self.report.finished(str(result), received.message.id, task.job)
                 done = Done(success := accounting.success(result, ticket.row if ticket else 0))
                 if task.event:
                     self.tracker.record_event(task.job.key, success)

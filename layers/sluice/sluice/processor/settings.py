@@ -266,6 +266,9 @@ class Settings:
     max_failed: MaxFailed | None = setting(
         MAX_FAILED, "", description="The count or share of failed rows that pauses an upload"
     )
+    keep_answers: bool = setting(
+        SWITCH, "false", description="Whether to store each record's answer in S3"
+    )
     paused: bool = setting(SWITCH, "false", description="Stops deliveries. Jobs stay queued.")
 
     @property

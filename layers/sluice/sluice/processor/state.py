@@ -79,6 +79,8 @@ class Revision:
     sent_as: str = ""
     sources: tuple[str, ...] = ()
     """The latest messages or rows that were delivered, so that a late repeat undoes no change."""
+    answer: str = ""
+    """A link to the delivery's answer, if `keep_answers` was on."""
 
 
 @records.stored("file-progress")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from sluice.notices import SECTION_BREAK, Notice, and_more, span
+from sluice.notices import SECTION_BREAK, Notice, and_more, printable, span
 from sluice.ports import Depth
 from sluice.watchdog.state import Problem
 
@@ -57,11 +57,10 @@ def stalled_uploads(files: Sequence["UploadReport"], options: str) -> Notice:
 
 
 def _stalled(report: "UploadReport", options: str) -> str:
-    upload, waiting = report.upload, report.waiting
-    key = "".join(each if each.isprintable() else "?" for each in upload.key)
+    address, waiting = printable(str(report.upload)), report.waiting
     arguments = f"{report.short_id} {options}"  # The key may have been uploaded again since.
     return (
-        f"s3://{upload.bucket}/{key} has {waiting:,} row{'s' * (waiting != 1)} waiting.\n"
+        f"{address} has {waiting:,} row{'s' * (waiting != 1)} waiting.\n"
         f"  To send the rest: sluice upload resume {arguments}\n"
         f"  To drop the rest: sluice upload cancel {arguments}"
     )

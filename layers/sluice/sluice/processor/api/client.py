@@ -7,7 +7,7 @@ from urllib.parse import urljoin, urlsplit
 
 from attrs import evolve, frozen
 
-from sluice.jobs.job import MAX_ANSWER_BYTES, Body, GiveUp, Response, Retry
+from sluice.jobs.job import MAX_ANSWER_BYTES, MAX_KEPT_BYTES, Body, GiveUp, Response, Retry
 from sluice.jobs.outcomes import OutOfTime, Throttled, Wait, excerpt, unanswered, wait_after
 from sluice.ports import Clock, SluiceError
 from sluice.processor.api import answers, oauth, requests, rules, throttles
@@ -73,6 +73,13 @@ class ApiClient:
         """True from `wait_turn` until the next call. Only `deliver` knows that write's outcome."""
         self.answer: tuple[Response, Verdict] | None = None
         """The answer to the job's latest write or, if it has made none, to its latest request."""
+        self.to_keep: Response | None = None
+        """What `keep_answers` stores. Its status is 0 if `deliver` chose a value of its own."""
+        self._has_chosen = False
+
+    @property
+    def may_have_written(self) -> bool:
+        return self.has_written or self.is_in_own_write
 
     def request(
         self,
@@ -102,7 +109,8 @@ class ApiClient:
 
         def send() -> tuple[Response, Verdict]:
             merged = requests.merged(own, headers or {}, *(self._credentials() if is_ours else ()))
-            return self._exchange(Request(method, url, merged, body), options)
+            limit = MAX_KEPT_BYTES if self._settings.keep_answers else MAX_ANSWER_BYTES
+            return self._exchange(Request(method, url, merged, body, limit), options)
 
         settings = self._settings
         response, verdict = send()
@@ -116,10 +124,11 @@ class ApiClient:
                     raise
         self._cost = 0.0  # A record's cost is counted with its job's first request.
         if writes or not self._writes:
-            self.answer = response, verdict
+            self.answer = rules.judged_part(response), verdict
         if verdict.is_success or response.status in accept:
             self.has_answers = True
             self.has_written |= writes
+            self.to_keep = self.to_keep if self._has_chosen else response
             return response
         may_repeat = settings.retry_on_timeout or not writes
         raise answers.failure_of(response, verdict, settings, may_repeat=may_repeat)
@@ -129,6 +138,14 @@ class ApiClient:
         if wait := self._wait_turn(_Options(writes, is_to_the_api=True)):
             raise Interrupt(wait)
         self.has_own_calls, self.is_in_own_write, self._cost = True, writes, 0.0
+
+    def keep(self, answer: Any) -> None:
+        if not isinstance(answer, Response):
+            if not isinstance(answer, bytes):
+                answer = (answer if isinstance(answer, str) else dumps(answer)).encode()
+            is_whole = len(answer) <= MAX_KEPT_BYTES
+            answer = Response(0, {}, answer, is_whole, MAX_KEPT_BYTES)
+        self.to_keep, self._has_chosen = answer, True
 
     def setting(self, name: str, default: str | None = None) -> str:
         try:
@@ -141,11 +158,11 @@ class ApiClient:
         self.has_written = self._had_written
         return self._record_throttle(THROTTLED, Verdict(THROTTLED, cause, seconds))
 
-    def secrets(self) -> list[str]:
+    def secrets(self, *, only_certain: bool = False) -> list[str]:
         settings = self._settings
         tokens = [token.text for token in self._tokens.values()]
         signing = [settings.signing_secret.text] if settings.signing_secret else []
-        own = secrets_in(settings.url, settings.headers, settings.auth)
+        own = secrets_in(settings.url, settings.headers, settings.auth, only_certain=only_certain)
         bodies = " ".join(each.text for each in (settings.body, settings.batch_body) if each)
         return [*own, *secrets_in_expression(bodies), *tokens, *signing, *self._custom.secrets]
 
@@ -225,11 +242,12 @@ class ApiClient:
                 raise unanswered(str(error), code, may_repeat=settings.retry_on_timeout) from None
             raise Retry(str(error), code=code) from None
         now, check_body, start = self._clock.time(), options.check_body, bytes(sent.start)
+        judged = rules.judged_part(response)
         if not options.is_to_the_api:
-            return response, answers.judge(response, now, check_body=check_body, sent=start)
+            return response, answers.judge(judged, now, check_body=check_body, sent=start)
         self._limiter.record_answer(response)
         return response, rules.judge(
-            response, now, settings, check_body=check_body, sent=start, items=self._items
+            judged, now, settings, check_body=check_body, sent=start, items=self._items
         )
 
     def _record_throttle(self, status: int, verdict: Verdict) -> Wait:

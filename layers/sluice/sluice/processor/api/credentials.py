@@ -10,6 +10,7 @@ from urllib.parse import parse_qsl, quote_plus, urlsplit
 
 from attrs import asdict, field, frozen, validators
 
+from sluice.masking import patterns
 from sluice.masking.names import CREDENTIAL
 from sluice.processor.api import templates
 from sluice.settings import Invalid
@@ -101,16 +102,21 @@ def client_authorization(auth: OAuth2) -> str:
     return basic(quote_plus(auth.client_id), quote_plus(auth.client_secret))  # RFC 6749, 2.3.1
 
 
-def secrets_in(url: str, headers: Headers, auth: Fixed | OAuth2 | None) -> Iterator[str]:
+def secrets_in(
+    url: str, headers: Headers, auth: Fixed | OAuth2 | None, *, only_certain: bool = False
+) -> Iterator[str]:
+    """With `only_certain`, a value counts only if its name or its randomness marks it as one."""
+    is_secret = _is_secret if only_certain else _may_be_secret
     # A placeholder is no secret, but the text beside it may be one.
     parts, hole = urlsplit(templates.parse(url).skeleton), templates.HOLE
     pairs = [(name, part) for name, value in parse_qsl(parts.query) for part in value.split(hole)]
-    yield from (value for name, value in pairs if value and _may_be_secret(name, value))
-    for part in parts.query.split("&"):
-        yield from part.split(hole) if "=" not in part else ()
+    yield from (value for name, value in pairs if value and is_secret(name, value))
+    bare = [each for part in parts.query.split("&") if "=" not in part for each in part.split(hole)]
+    yield from (each for each in bare if not only_certain or _is_random(each))
     segments = parts.path.replace(hole, "/").split("/")
     values = [part for part in segments if len(part) >= SHORTEST_SECRET_IN_PATH]
-    values += [value for name, value in headers if _may_be_secret(name, value)]
+    values = [each for each in values if not only_certain or _is_random(each)]
+    values += [value for name, value in headers if is_secret(name, value)]
     if isinstance(auth, Fixed):
         values += [auth.authorization, auth.password or auth.user]
         yield from _KEY.findall(auth.user)  # Some APIs take the key as the user's name.
@@ -133,6 +139,14 @@ def _may_be_secret(name: str, value: str) -> bool:
         return False
     is_a_word = bool(re.fullmatch(r"[a-z]{1,7}", value))
     return not is_a_word or bool(re.search("auth|code|key|pass|pw|secret|sig|token", name.lower()))
+
+
+def _is_secret(name: str, value: str) -> bool:
+    return bool(CREDENTIAL.search(name)) or name.lower().endswith("key") or _is_random(value)
+
+
+def _is_random(value: str) -> bool:
+    return any(patterns.tokens(value))
 
 
 def _oauth2(fields: dict[str, str]) -> OAuth2:

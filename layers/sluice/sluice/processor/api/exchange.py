@@ -5,7 +5,7 @@ from typing import Protocol
 
 from attrs import field, frozen
 
-from sluice.jobs.job import Body, Response
+from sluice.jobs.job import MAX_ANSWER_BYTES, Body, Response
 
 
 @frozen
@@ -14,6 +14,8 @@ class Request:
     url: str = field(repr=False)
     headers: Mapping[str, str] = field(repr=False)
     body: Body | None = field(repr=False)
+    answer_limit: int = MAX_ANSWER_BYTES
+    """How many bytes of the answer's body are read."""
 
 
 class NoAnswer(Exception):

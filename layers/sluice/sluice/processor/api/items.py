@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from sluice.jobs.job import ANY_JOB, MAX_ANSWER_BYTES, Failure, GiveUp, Response, Retry
+from sluice.jobs.job import ANY_JOB, Failure, GiveUp, Response, Retry
 from sluice.jobs.outcomes import unanswered, unknown_outcome
 from sluice.processor.api import rules
 from sluice.processor.api.expressions import Expression, ExpressionError
@@ -31,12 +31,12 @@ def errors_in(
     """
     if not (settings.item_errors or settings.item_count):
         return {}
-    if not response.is_whole and len(response.body) < MAX_ANSWER_BYTES:
+    if not response.is_whole and not response.is_too_large:
         reason = "The answer broke off, so the outcome of its items is not known."
         return unanswered(reason, "connection", may_repeat=settings.retry_on_timeout)
     try:
         if not response.is_whole:
-            raise _Mismatch(f"It was cut at {MAX_ANSWER_BYTES >> 20} MiB. Lower `batch_size`.")
+            raise _Mismatch("It is too large to be checked. Lower `batch_size`.")
         fields = rules.fields_of(response) | {"items": [item.value for item in items]}
         if settings.item_count:
             _check_count(_query("item_count", settings.item_count, fields), len(items))

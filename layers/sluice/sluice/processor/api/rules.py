@@ -9,11 +9,27 @@ from typing import Any
 from attrs import evolve
 
 from sluice.documents import as_json
-from sluice.jobs.job import Response
+from sluice.jobs.job import MAX_ANSWER_BYTES, Response
 from sluice.processor.api import answers
 from sluice.processor.api.answers import REFUSED, THROTTLED, UNAUTHORIZED, UNAVAILABLE, Verdict
 from sluice.processor.api.expressions import ExpressionError
 from sluice.processor.settings import Settings
+
+MAX_JUDGED_BYTES = 8 * 1024 * 1024
+MAX_JUDGED_VALUES = 1_000_000  # Parsed JSON can take thirty times the memory of its text.
+MAX_JUDGED_FIELDS = 200_000  # The built-in rules spend their time on objects and their fields.
+
+
+def judged_part(response: Response) -> Response:
+    """What rules and expressions see of an answer, which `keep_answers` lets be far larger."""
+    body = response.body
+    if len(body) <= MAX_ANSWER_BYTES or (
+        len(body) <= MAX_JUDGED_BYTES
+        and sum(map(body.count, b",[")) <= MAX_JUDGED_VALUES
+        and sum(map(body.count, b":{")) <= MAX_JUDGED_FIELDS
+    ):
+        return response
+    return Response(response.status, response.headers, body[:MAX_ANSWER_BYTES], is_whole=False)
 
 
 def judge(

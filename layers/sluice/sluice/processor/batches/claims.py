@@ -14,13 +14,15 @@ from sluice.processor import revisions
 from sluice.processor.batches.batch import Batch
 from sluice.processor.batches.packing import Candidate
 from sluice.processor.batches.state import Call, Claim
+from sluice.processor.kept.state import link_to
+from sluice.processor.revisions import RepeatedKey
 from sluice.processor.settings import Settings
 from sluice.processor.state import CallStarted, JobState, Revision
 
 # A claim must last until its batch comes back after a kill or a lost answer, which renews it.
 HOLD_FOR = 2 * 3600.0
 
-NotSent = Literal["Repeated", "RepeatedKey", "ChangedNotSent", "Interrupted"]
+NotSent = Literal["Repeated", "ChangedNotSent", "Interrupted"] | RepeatedKey
 _Result = Claim | NotSent | None
 """None means that another message holds the claim."""
 
@@ -57,7 +59,7 @@ class RecordClaims:
         """It is safe to repeat after a kill."""
         accepted = {at: call.claims[at] for at in call.accepted if at in call.claims}
         others = [claim.sent_as for at, claim in call.claims.items() if at not in accepted]
-        self._save_revisions(batch, accepted)
+        self._save_revisions(batch, call, accepted)
         self._claims.finish_many([claim.sent_as for claim in accepted.values()])
         if has_markers and not call.is_in_doubt:
             # After a kill, another message may have claimed a record and set a marker of its own.
@@ -88,7 +90,7 @@ class RecordClaims:
                 sent_as = revisions.key_for_change(key, latest[key], content)
                 changed[each.index] = Claim(key, sent_as.removeprefix(key))
             elif source not in latest[key].sources:
-                repeats[each.index] = "RepeatedKey"
+                repeats[each.index] = RepeatedKey(latest[key].answer)
         if settings.send_changed:
             return repeats | self._take(batch, changed)
         return repeats | dict.fromkeys(changed, "ChangedNotSent")
@@ -100,14 +102,15 @@ class RecordClaims:
         self._claims.abandon_many([keys[at] for at in marked], batch.name)
         return marked
 
-    def _save_revisions(self, batch: Batch, accepted: dict[int, Claim]) -> None:
+    def _save_revisions(self, batch: Batch, call: Call, accepted: dict[int, Claim]) -> None:
         changed = [claim.key for claim in accepted.values() if claim.revision]
         earlier, delivered = self._state.load_many(Revision, changed), {}
         for at, claim in accepted.items():
             job, latest = batch.records[at].job, earlier.get(claim.key, Revision())
             if claim.key != job.key and job.key not in latest.sources:
                 content = revisions.content_of(job)
+                answer = link_to(call.answer, call.accepted.index(at))
                 delivered[claim.key] = revisions.after_delivery(
-                    latest, content, claim.sent_as, job.key
+                    latest, content, claim.sent_as, job.key, answer
                 )
         self._state.save_many(delivered)

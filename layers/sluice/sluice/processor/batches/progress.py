@@ -70,6 +70,10 @@ def with_open_call(progress: Progress, *, is_open: bool) -> Progress:
     return evolve(progress, call=evolve(progress.call, is_open=is_open))
 
 
+def with_answer(progress: Progress, name: str) -> Progress:
+    return evolve(progress, call=evolve(progress.call, answer=name))
+
+
 def with_history(progress: Progress, history: History, due_at: float = 0.0) -> Progress:
     return _with_first(progress, evolve(progress.parts[0], history=history, due_at=due_at))
 

@@ -27,8 +27,10 @@ from sluice.processor.batches.state import Claim, Progress, ProgressStore
 from sluice.processor.delivery import Delivery
 from sluice.processor.dispatch import Dispatcher, Queued
 from sluice.processor.failures import TryAgain
+from sluice.processor.kept.state import name_of
 from sluice.processor.payload import Task, keyed, place_of
 from sluice.processor.report import Report
+from sluice.processor.revisions import RepeatedKey
 from sluice.processor.settings import Settings
 from sluice.processor.uploads import accounting
 from sluice.processor.uploads.tickets import Source
@@ -165,9 +167,9 @@ class _Sending:
         for each in chosen:
             if (result := results.get(each.index)) == "Interrupted":
                 causes[each.index] = outcomes.cause_of(interrupted(), attempts=1)
-            elif isinstance(result, str):
+            elif isinstance(result, str | RepeatedKey):
                 dropped[each.index] = accounting.success(result, self._row(each.index))
-                self._with.report.finished(result, self._batch.message.id, each.job)
+                self._with.report.finished(str(result), self._batch.message.id, each.job)
         left = progress.without(progress.rejected(self._progress, causes), dropped)
         self._progress = progress.finished(left, dropped)
         return {at: claim for at, claim in results.items() if isinstance(claim, Claim)}
@@ -187,6 +189,9 @@ class _Sending:
         if isinstance(result, dict):
             now, jitter = self._with.clock.time(), self._with.jitter()
             self._progress = progress.answered(self._progress, result, settings, now, jitter)
+            accepted = [each for at, each in enumerate(sources) if at not in result]
+            if settings.keep_answers and accepted:
+                self._progress = progress.with_answer(self._progress, name_of(accepted))
             self._with.report.counts["Delivered"] += len(chosen) - len(result)
             return None
         is_open = marker.is_set or progress.is_still_open(result, was_open=was_open)

@@ -47,6 +47,8 @@ class Call:
     accepted: tuple[int, ...] = ()
     is_in_doubt: bool = False
     """True if its records were dead-lettered although the API may have acted on them."""
+    answer: str = ""
+    """The name under which its answer was kept."""
 
 
 @frozen

@@ -9,6 +9,10 @@ _PUNCTUATION = re.compile(r"[\s,:]*")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
+class Json(str):
+    """Text that is JSON already, and so needs no quotes."""
+
+
 def split(text: str) -> list[tuple[str, str]]:
     """Returns each name with its value's JSON. `text` must be a valid object."""
     parts, at = [], text.index("{") + 1
@@ -24,4 +28,6 @@ def join(members: Iterable[tuple[str, str]]) -> str:
 
 def quoted(text: str) -> str:
     """Half of a surrogate pair cannot be written as UTF-8, so it stays escaped."""
+    if isinstance(text, Json):
+        return text
     return json.dumps(text, ensure_ascii=bool(_SURROGATE.search(text)))

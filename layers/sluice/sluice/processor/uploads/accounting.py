@@ -11,6 +11,7 @@ from attrs import evolve
 from sluice.jobs.keys import digest
 from sluice.letters import MAX_DETAIL, Cause
 from sluice.masking import masked_text
+from sluice.processor.revisions import RepeatedKey
 from sluice.processor.settings import MaxFailed
 from sluice.processor.uploads.state import (
     DELIVERED,
@@ -54,11 +55,11 @@ def better(old: Result | None, new: Result) -> Result:
     return old if old and _RANKS[old.outcome] > _RANKS[new.outcome] else new
 
 
-def success(how: str, row: int) -> Result:
+def success(how: str | RepeatedKey, row: int) -> Result:
     """For a job that ended without a letter. A changed record's content never reached the API."""
     if how == "ChangedNotSent":
         return Result("failed", "changed-not-sent", CHANGED_NOT_SENT, row)
-    return REPEATED if how == "RepeatedKey" else DELIVERED
+    return evolve(REPEATED, answer=how.answer) if isinstance(how, RepeatedKey) else DELIVERED
 
 
 def failure(cause: Cause, row: int) -> Result:

@@ -40,6 +40,8 @@ class Result:
     """As in the row's letter, so it holds no credentials, but may hold personal data."""
     row: int = 0
     """The number of a failed row."""
+    answer: str = ""
+    """For a repeated row, a link to the kept answer of the record that was delivered."""
 
 
 DELIVERED, REPEATED = Result("delivered"), Result("repeated")

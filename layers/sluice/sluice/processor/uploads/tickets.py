@@ -5,9 +5,9 @@ import uuid
 from attrs import evolve, frozen
 
 from sluice import records
+from sluice.letters import TICKET
 from sluice.ports import Attribute, Message, Outgoing, SluiceError
 
-TICKET = "sluice.upload"
 WAKE_UP = "sluice.wake-up"
 
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from attrs import Factory, define
 
 from sluice.jobs.outcomes import Wait, age
-from sluice.letters import Cause
+from sluice.letters import TICKET, Cause
 from sluice.ports import Clock, Message, SluiceError, Upload
 from sluice.processor.payload import Task
 from sluice.processor.report import Report
@@ -18,7 +18,7 @@ from sluice.processor.uploads import accounting, holds, messages, window
 from sluice.processor.uploads.feeder import Feeder, Trigger
 from sluice.processor.uploads.news import News
 from sluice.processor.uploads.state import Result, UploadReport, order_of
-from sluice.processor.uploads.tickets import TICKET, WAKE_UP, Ticket, ticket_of
+from sluice.processor.uploads.tickets import WAKE_UP, Ticket, ticket_of
 
 SYNC_EVERY = 5.0
 # The limiter sleeps up to 4.5 seconds after its last check, so a pause acts within ten.

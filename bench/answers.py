@@ -1,0 +1,118 @@
+"""Peak memory with `keep_answers`: storing the largest answers, and joining many to their rows."""
+
+import argparse
+import json
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from bench.memory import peak_megabytes
+from bench.table import print_table
+from sluice import Response
+from sluice.jobs.job import MAX_KEPT_BYTES
+from sluice.processor.api.rules import MAX_JUDGED_BYTES, MAX_JUDGED_FIELDS, MAX_JUDGED_VALUES
+from sluice.processor.files.model import Row
+from sluice.processor.kept.state import Answer, Answers, Covered
+from sluice.processor.uploads.copies import PART_ROWS, Copies
+from sluice.processor.uploads.state import Copy, Reports
+from sluice.processor.uploads.tickets import Source
+from sluice_cli.services.uploads.output import save_rows
+from sluice_cli.services.uploads.results import Counts, joined_rows
+from sluice_cli.services.uploads.service import UploadService
+from tests.support.fakes import FakeBucket
+from tests.support.processor_rig import ProcessorRig
+from tests.support.stored_uploads import StoredUploads
+
+SECRET = "sk_9fQ2xL7vB4nT8mZ1cR6w"
+WIDE = "😀".encode()  # Python then gives every character four bytes.
+BODIES: dict[str, Callable[[], bytes]] = {
+    "A few bytes": lambda: b"{}",
+    "32 MiB that echo a credential": lambda: SECRET.encode().ljust(MAX_KEPT_BYTES),
+    "The longest text that rules read": lambda: (
+        b'{"text": "' + WIDE.ljust(MAX_JUDGED_BYTES - 20, b"x") + b'"}'
+    ),
+    "The most values that rules read": lambda: (
+        b'{"data": ['
+        + b'{"a":1},' * (MAX_JUDGED_FIELDS // 2 - 9)
+        + b'"abcde",' * (MAX_JUDGED_VALUES - MAX_JUDGED_FIELDS // 2)
+        + b"1]}"
+    ),
+}
+
+
+class OnDisk(FakeBucket):
+    def __init__(self, folder: str) -> None:
+        super().__init__()
+        self._folder = Path(folder)
+
+    def put_bytes(self, key: str, content: bytes) -> None:
+        (path := self._folder / key).parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+
+    def put_many(self, texts: dict[str, str]) -> None:
+        for key, text in texts.items():
+            self.put_bytes(key, text.encode())
+
+    def get_bytes(self, key: str) -> bytes:
+        return (self._folder / key).read_bytes()
+
+    def get(self, key: str) -> str:
+        return self.get_bytes(key).decode()
+
+    def pages(self, prefix: str) -> Iterator[list[str]]:
+        return ([prefix + path.name] for path in (self._folder / prefix).iterdir())
+
+
+def store(case: str, folder: str) -> float:
+    """Ten jobs in one invocation. Returns the seconds for each."""
+    rig = ProcessorRig(keep_answers="true", auth=f"bearer {SECRET}", fail_if="body.status = 'no'")
+    rig.archive, rig.api.answer = OnDisk(folder), lambda _: Response(200, {}, BODIES[case]())
+    rig.send(*range(10))
+    began = time.perf_counter()
+    rig.play()
+    assert len(list(rig.archive.pages("answers/jobs/"))) == 10
+    return (time.perf_counter() - began) / 10
+
+
+def join(count: int, folder: str) -> float:
+    """The rows were sent in batches, and each has 200 bytes of its answer."""
+    rig, bucket = ProcessorRig(), OnDisk(folder)
+    reports, copy = Reports(rig.upload_table), Copy("", count, count // PART_ROWS)
+    report = StoredUploads(reports, bucket, rig.clock).add("a.csv", rows=count, copy=copy)
+    for first in range(0, count, PART_ROWS):
+        rows = [Row(first + n + 2, columns=("id",), cells=[str(n)]) for n in range(PART_ROWS)]
+        Copies(bucket).save(report.id, first // PART_ROWS, first, rows)
+        covered = tuple(Covered("", row.number, at) for at, row in enumerate(rows))
+        body = json.dumps([{"index": at, "text": "x" * 175} for at in range(PART_ROWS)]).encode()
+        sources = [Source("", report.id, row.number) for row in rows]
+        Answers(bucket).save(sources, Answer(0, 200, {}, covered, PART_ROWS), body)
+    service = UploadService(reports, bucket, rig.queue, rig.store, rig.parameters, 1, "", rig.clock)
+    began, counts = time.perf_counter(), Counts()
+    save_rows(Path(folder, "out.jsonl"), joined_rows(service, report, counts))
+    assert (counts.answered, counts.shared) == (count, 0)
+    return time.perf_counter() - began
+
+
+def in_a_process(case: str) -> list[str]:
+    output = subprocess.check_output([sys.executable, "-m", "bench.answers", case], text=True)
+    return [case, *output.split()[-2:]]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("case", nargs="?", help="Measures one case in this process.")
+    if case := parser.parse_args().case:
+        with TemporaryDirectory() as folder:
+            seconds = store(case, folder) if case in BODIES else join(int(case), folder)
+        print(f"{peak_megabytes():.0f} {seconds:.2f}")
+        return
+    figures = ["Peak MB", "Seconds"]
+    print_table("Storing an answer", ["Answer", *figures], list(map(in_a_process, BODIES)))
+    print_table("Joining", ["Rows", *figures], list(map(in_a_process, ["20000", "200000"])))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Stores the API's answers, for `keep_answers` (docs/answers.md)."""
