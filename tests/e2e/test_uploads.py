@@ -49,11 +49,11 @@ def operator(emulator, built):
 
     def decide(call):
         is_blocked = json.loads(call.body)["id"] in blocked
-        return Answer(422, body=b"Blocked") if is_blocked else Answer()
+        return Answer(422, body=b"Blocked") if is_blocked else Answer(body=call.body)
 
     with serving(decide) as api:
         settings = {"url": api.url, "rate": "3/s", "payload": "rows", "body": BODY}
-        put_settings(emulator, "uploads", "processor", **settings)
+        put_settings(emulator, "uploads", "processor", keep_answers="true", **settings)
         overrides = ["EnableInvalidator=false", "InboxPrefix=in/"]
         stack = sam.deploy(emulator, built, "uploads", "--parameter-overrides", *overrides)
         yield Operator(stack, api, blocked)
@@ -88,6 +88,8 @@ def test_failed_rows_are_reported_found_corrected_and_retried(operator, tmp_path
     assert sluice("dlq", "retry", letter["group"], "--stack", "uploads").returncode == 0
     operator.report(first["id"][:10], delivered=3, failed=1)
     assert [each["outcome"] for each in operator.run("find", "A3")["matches"]] == ["delivered"]
+    answers = [row["sluice_answer"] for row in operator.run("upload", "results", first["id"])]
+    assert [each and each["id"] for each in answers] == ["A1", "", "A3", "A4"]
     assert sorted(operator.stored("A")) == ["A1", "A2", "A3", "A4"]
 
 

@@ -7,6 +7,7 @@ from sluice.processor.uploads.state import Copy, Feed, Reports, UploadReport
 from sluice.watchdog.own_queue import open_uploads
 from tests.support.fakes import FakeStore
 from tests.support.fleet_rig import FleetRig
+from tests.support.processor_rig import ProcessorRig
 from tests.support.samples import queue_arn
 
 STALLED, RESOLVED = "Uploads have stalled", "Resolved: Uploads have stalled"
@@ -95,6 +96,30 @@ def test_a_key_cannot_add_a_line():
     rig.upload("a\nb.csv")
     rig.play(15)
     assert r"s3://inbox/a\nb.csv has" in rig.topic.published[0][1]
+
+
+def test_a_wait_for_a_quota_is_no_stall_but_a_purge_is_until_a_resume():
+    processor, rig = ProcessorRig(payload="rows", rate="100/s, 5/day"), Rig()
+    rig.table = processor.upload_table
+
+    def watch(minutes):
+        for _ in range(minutes):
+            processor.play(60)
+            processor.clock.sleep(max(rig.clock.now - processor.clock.now, 0))
+            rig.clock.now = processor.clock.now
+            rig.play(1, len(processor.queue.messages))
+
+    processor.send(processor.upload("a.csv", b"id\n" + b"1\n" * 9))
+    watch(30)
+    assert (len(processor.delivered), rig.titles) == (5, [])
+    processor.queue.messages.clear()
+    watch(20)
+    assert rig.titles == [STALLED]
+    processor.resume()
+    watch(6)
+    assert rig.titles == [STALLED, RESOLVED]
+    processor.play()
+    assert processor.report().delivered == len(processor.delivered) == 9
 
 
 def test_an_idle_stack_reads_the_uploads_every_five_minutes_and_writes_nothing():
