@@ -50,6 +50,7 @@ def test_another_encoding_is_refused_until_it_is_named(encoding):
         (b"\x89PNG\r\n", "not utf-8"),
         ("Orders\nsku,name\n1,a\n2,b\n", "title"),
         ("Orders,\nsku,name\n1,a\n2,b\n", "`header_row`"),
+        ("a,b\nx\0,y\n", "Line 2 has a NUL"),
         ("a,a\n1,2\n", "twice"),
         ("a,b;c\n1,2;3\n", "Set `delimiter`"),
         ('a,b\n1,"open\n2,x\n3,y\n', "quote in row 2"),

@@ -4,9 +4,11 @@ import re
 
 # ECMA-376 spells a character that XML cannot hold as _xHHHH_.
 _CODE = re.compile("_x([0-9A-Fa-f]{4})_")
-_UNWRITABLE = "[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4})"
-_IN_A_CELL = re.compile(_UNWRITABLE)
-_IN_XML = re.compile(f"\r|{_UNWRITABLE}")  # An XML parser turns a carriage return into a line feed.
+_UNWRITABLE = "[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]"
+# Text that looks like a code has its x coded. LibreOffice would lose a coded underscore there.
+_IN_A_CELL = re.compile(_UNWRITABLE + "|(?<=_)x(?=[0-9A-Fa-f]{4})")
+# An XML parser turns a carriage return into a line feed.
+_IN_XML = re.compile(_UNWRITABLE + "|\r|_(?=x[0-9A-Fa-f]{4})")
 
 _FORMULA = re.compile(r"[\t\r\n]|[\s\ufeff]*[-=+@\uff1d\uff0b\uff0d\uff20]")
 _KEPT_NUMBER = re.compile("0|[1-9][0-9]{0,10}")  # Excel shows a twelfth digit as 1.23457E+11.

@@ -13,7 +13,7 @@ from zipfile import ZipFile
 from sluice.processor.files import escapes
 from sluice.processor.files.model import BadFile
 
-MAX_UNPACKED_BYTES = 1024 * 1024 * 1024
+MAX_UNPACKED_BYTES = 512 * 1024 * 1024  # About what one invocation has the time to read.
 MAX_STRINGS_BYTES = 200 * 1024 * 1024  # They share the function's 512 MB of disk with the file.
 MAX_ELEMENT_BYTES = 8 * 1024 * 1024
 STRINGS_IN_MEMORY = 50_000

@@ -79,7 +79,8 @@ class Text:
         except UnicodeError:
             raise WrongEncoding("It", self._encoding) from None
         if ("\0" in line or not line.isascii()) and _NOT_TEXT.search(line):
-            raise WrongEncoding(f"Line {self._lines}", self._encoding)
+            subject = f"Line {self._lines}" + " has a NUL character, so it" * ("\0" in line)
+            raise WrongEncoding(subject, self._encoding)
         return line
 
     def next_filled(self) -> tuple[int, str]:

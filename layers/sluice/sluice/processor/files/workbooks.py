@@ -159,7 +159,7 @@ def _main_part(archive: ZipFile) -> str:
         raise ValueError("zipfile unpacks other methods without a limit.")
     # zipfile stops reading a part at its declared size, so a false size gains nothing.
     if sum(entry.file_size for entry in entries) > parts.MAX_UNPACKED_BYTES:
-        raise BadFile(f"It unpacks to more than {parts.MAX_UNPACKED_BYTES >> 20:,} MiB. Split it.")
+        raise BadFile(f"It unpacks to more than {parts.MAX_UNPACKED_BYTES >> 20} MiB. Split it.")
     main = dict(parts.related(archive, "").values())["officeDocument"]
     if main.startswith(("word/", "ppt/")):
         raise BadFile("It is a document or a presentation, and not a workbook.")
