@@ -170,7 +170,7 @@ def test_max_failed_pauses_the_upload_and_notifies_once(limit, failed):
     [(subject, text, _)] = rig.topic.published
     assert subject == f"[test] a is paused, and {failed} of its 200 rows failed"
     assert f"max_failed ({limit})" in text
-    assert "sluice upload resume a --stack test" in text
+    assert f"sluice upload resume {rig.report().short_id} --stack test" in text
 
 
 def test_max_failed_counts_afresh_after_a_resume():

@@ -34,7 +34,7 @@ def test_a_report_has_the_counts_the_causes_and_one_summary(settings):
     [(subject, text, _)] = rig.topic.published
     assert subject == "[test] a has finished, and 2 of its 50 rows failed"
     assert "2 like row 5: HTTP" in text
-    assert "sluice upload rejects a -o rejects.csv --stack test" in text
+    assert f"sluice upload rejects {rig.report().short_id} -o rejects.csv --stack test" in text
 
 
 @KINDS
@@ -167,7 +167,8 @@ def test_a_summary_masks_causes_and_quotes_the_key():
     rig.play()
     [(_, text, _)] = rig.topic.published
     assert "someone@" not in text
-    assert "sluice upload show '$(x) y\\n.csv' --stack test" in text
+    assert "$(x) y\\n.csv has finished" in text
+    assert f"sluice upload show {rig.report().short_id} --stack test" in text
 
 
 def test_a_file_that_is_sent_whole_is_one_row():

@@ -1,7 +1,5 @@
 """The notice about an upload that Sluice has paused, or that has ended with failures."""
 
-import shlex
-
 from sluice.notices import SECTION_BREAK, Notice, printable
 from sluice.processor.uploads.state import UploadReport
 
@@ -9,8 +7,8 @@ MAX_CAUSES_SHOWN = 5
 
 
 def about(report: UploadReport, stack: str) -> Notice:
+    """Its commands give the id, as the key may be uploaded again before they are run."""
     key = printable(report.upload.key)
-    argument = shlex.quote(f"s3://{report.upload.bucket}/{key}" if key.startswith("-") else key)
     counts = {
         "delivered": report.delivered,
         "failed": report.failed,
@@ -31,7 +29,7 @@ def about(report: UploadReport, stack: str) -> Notice:
         f"Rows: {summary}. {report.reason}".strip(),
         "\n".join(["The most common causes:", *lines]) if lines else "",
         *(
-            f"{purpose}: sluice upload {command} {argument}{more} --stack {stack}"
+            f"{purpose}: sluice upload {command} {report.short_id}{more} --stack {stack}"
             for purpose, command, more in steps
         ),
     ]
