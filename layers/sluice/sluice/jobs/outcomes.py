@@ -1,8 +1,9 @@
 """What becomes of a job that is not done: how long it waits, and when it is dead-lettered."""
 
+import math
 from collections.abc import Coroutine, Generator, Iterable
 
-from attrs import frozen
+from attrs import field, frozen
 
 from sluice.jobs.job import ANY_JOB, Failure, GiveUp, Retry
 from sluice.letters import Cause
@@ -14,6 +15,7 @@ MAX_EXCERPT = 400
 MAY_HAVE_ACTED = "The API may have acted on it."
 LONGEST_BACKOFF = 3600.0
 MAX_DEFERRAL = 1800.0
+PUNCTUAL_RECEIVES = 150  # About two days of waiting.
 MAX_VISIBILITY_TIMEOUT = 11 * 3600  # SQS refuses more than 12 hours, counted from the receive.
 
 # The queue keeps 14 days and allows 1,000 receives. An expired message is simply deleted.
@@ -29,6 +31,8 @@ class Wait:
 
     reason: str
     seconds: float = 0.0
+    ends_in: float = field(default=math.inf, kw_only=True)
+    """When a quota or a pause ends, if that is known. The job may look again before then."""
 
 
 @frozen
@@ -74,7 +78,9 @@ def retry_in(
 def deferral(wait: Wait, receives: int, jitter: float) -> float:
     """Each wait spends a receive, so waits grow longer. About 700 of them outlast MAX_AGE."""
     least = min(receives**2 / 2, MAX_DEFERRAL) * (1 - jitter / 4)
-    return max(least, min(wait.seconds * (1 + jitter / 4), 2 * MAX_DEFERRAL))
+    seconds = max(least, min(wait.seconds * (1 + jitter / 4), 2 * MAX_DEFERRAL))
+    # If the job came back late, newer jobs could have spent the quota again.
+    return min(seconds, wait.ends_in) if receives < PUNCTUAL_RECEIVES else seconds
 
 
 def age(message: Message, now: float) -> float:

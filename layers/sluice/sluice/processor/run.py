@@ -194,7 +194,7 @@ class Invocation:
             case TryAgain():
                 self.tracker.record_retry()
             case Wait(reason) if reason == THROTTLING:
-                self.tracker.record_retry()
+                self.tracker.record_retry(is_throttled=True)
         return outcome
 
     def _process(self, message: Message) -> Outcome:

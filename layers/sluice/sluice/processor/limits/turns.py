@@ -362,7 +362,9 @@ def _next_turn(
         at, recheck, limits = wait.until, RECHECK_QUOTA_EVERY, _with_wait(limits, wait, now)
     if at + caller.timeout <= caller.latest:
         return limits, at
-    return limits, OutOfTime("Its turn comes too late for this invocation", min(at - now, recheck))
+    reason, left = "Its turn comes too late for this invocation", at - now
+    ends_in = left if recheck < math.inf else math.inf
+    return limits, OutOfTime(reason, min(left, recheck), ends_in=ends_in)
 
 
 def _quota_wait(limits: Limits, caller: Caller, cost: float) -> QuotaWait:

@@ -100,16 +100,20 @@ def resumed(report: UploadReport, now: float) -> UploadReport:
     """Every row without a result is queued again, as a pause drops its message."""
     if report.has_ended:
         return report
-    feed = evolve(report.feed, tried=report.settled, resumed_in=report.feed.generation + 1)
-    report = requeued(evolve(report, feed=feed))
     return evolve(
-        report,
+        restarted(report),
         state="sending",
         reason="",
         needs_notice=False,
         failed_before_resume=report.failed,
         marks=(Mark(now, len(report.settled)),),
     )
+
+
+def restarted(report: UploadReport) -> UploadReport:
+    """Replaces every message of the upload, even those that wait for a retry."""
+    feed = evolve(report.feed, tried=report.settled, restarted_in=report.feed.generation + 1)
+    return requeued(evolve(report, feed=feed))
 
 
 def requeued(report: UploadReport) -> UploadReport:

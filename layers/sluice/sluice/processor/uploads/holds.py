@@ -36,7 +36,7 @@ def hold(report: UploadReport, ticket: Ticket, message: Message) -> Wait | None:
         return IS_CANCELLED
     if generation is None:  # A letter or a whole file, which only its message can bring back.
         return Wait("The upload is paused", RECHECK_IN) if report.state == "paused" else None
-    if report.state == "paused" or generation < feed.resumed_in:
+    if report.state == "paused" or generation < feed.restarted_in:
         return IS_QUEUED_AGAIN
     is_a_retry = message.receives > 1 and _was_tried(report, ticket)
     return IS_QUEUED_AGAIN if generation < feed.generation and not is_a_retry else None
@@ -44,12 +44,15 @@ def hold(report: UploadReport, ticket: Ticket, message: Message) -> Wait | None:
 
 def must_be_replaced(report: UploadReport, ticket: Ticket, message: Message, now: float) -> bool:
     """True for a message that would expire or, on FIFO, that has overtaken an earlier row."""
-    if ticket.generation != report.feed.generation or _was_tried(report, ticket):
+    feed = report.feed
+    if ticket.generation is None or hold(report, ticket, message):
         return False
-    first = ticket.indexes[0] - ticket.indexes[0] % (report.feed.bundle_size or 1)
-    if report.group and report.feed.tried.below < first:
-        return True
-    return age(message, now) >= REPLACE_AT_AGE or message.receives >= REPLACE_AT_RECEIVES
+    is_old = age(message, now) >= REPLACE_AT_AGE or message.receives >= REPLACE_AT_RECEIVES
+    if _was_tried(report, ticket):
+        # Newer rows may be taking its turns. Without any, it expires as another job would.
+        return is_old and not report.group and len(feed.tried) < (report.rows or 0)
+    first = ticket.indexes[0] - ticket.indexes[0] % (feed.bundle_size or 1)
+    return is_old or bool(report.group and feed.tried.below < first)
 
 
 def _was_tried(report: UploadReport, ticket: Ticket) -> bool:

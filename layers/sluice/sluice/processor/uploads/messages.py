@@ -32,8 +32,8 @@ def for_rows(report: UploadReport, rows: Iterable[tuple[int, Row]]) -> Iterator[
                 yield Outgoing(body, attributes)
                 continue
             # The rows have a group of their own, as later jobs wait in the group of their event.
-            # A resume starts a new one, so that no message from before the pause can block it.
-            group = f"sluice.upload:{report.id}:{feed.resumed_in}"
+            # A restart begins a new one, so that no withdrawn message can block it.
+            group = f"sluice.upload:{report.id}:{feed.restarted_in}"
             yield Outgoing(
                 body, attributes, group, f"{group}:{feed.generation}:{ticket.indexes[0]}"
             )

@@ -90,8 +90,8 @@ class Feed:
     queued_at: float = 0.0
     generation: int = 1
     """It rises when rows are queued again, and their earlier messages are then dropped."""
-    resumed_in: int = 1
-    """The generation that the latest resume began. It also replaced the rows that were tried."""
+    restarted_in: int = 1
+    """The latest generation that also replaced the rows that were tried, as a resume does."""
     tried: RowSet = Factory(RowSet)
     """The rows that have a result or wait for a retry. They delay no other job."""
     handoffs: tuple[Handoff, ...] = ()

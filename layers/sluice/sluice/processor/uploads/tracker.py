@@ -70,9 +70,7 @@ class Tracker:
         current.ticket = current.gate = ticket
         if holds.must_be_replaced(report, ticket, message, self._clock.time()):
             self._news_of(report).changes.append(
-                lambda old: (
-                    accounting.requeued(old) if old.feed.generation == ticket.generation else old
-                )
+                lambda old: accounting.restarted(old) if _is_current(ticket, old) else old
             )
 
     @property
@@ -162,14 +160,14 @@ class Tracker:
         for id_ in self._current.events:
             self.record_event(id_, accounting.failure(cause, 0))
 
-    def record_retry(self) -> None:
+    def record_retry(self, *, is_throttled: bool = False) -> None:
         if not (ticket := self.ticket) or not (report := self._report(ticket.report)):
             return
 
         def retried(old: UploadReport) -> UploadReport:
-            # If a resume has withdrawn this message since, its rows must still be queued again.
-            is_current = (ticket.generation or 0) >= old.feed.resumed_in
-            return window.with_tried(old, ticket.indexes, now) if is_current else old
+            if not _is_current(ticket, old) or (is_throttled and window.has_many_retries(old)):
+                return old
+            return window.with_tried(old, ticket.indexes, now)
 
         now = self._clock.time()
         self._news_of(report).changes.append(retried)
@@ -217,3 +215,8 @@ class Tracker:
         if not report or report.expires_at < now:
             return None
         return self._news[name].forecast(report, now) if name in self._news else report
+
+
+def _is_current(ticket: Ticket, report: UploadReport) -> bool:
+    """False if a restart has withdrawn the message, so that its rows must be queued again."""
+    return (ticket.generation or 0) >= report.feed.restarted_in

@@ -5,7 +5,8 @@ of messages that were tried in the last AHEAD seconds, so it fits the pace that 
 The shares of several uploads may add up to twice the window, and never to more.
 
 A row that waits for a retry is outside the window. Otherwise a few bad rows would fill it, and the
-circuit breaker would have no healthy row to compare them with.
+circuit breaker would have no healthy row to compare them with. The same goes for a few throttled
+rows, whose limit may be their own. Any more stay inside, or a spent quota would draw in the file.
 """
 
 import math
@@ -21,6 +22,7 @@ from sluice.processor.uploads.state import Feed, Handoff, UploadReport
 AHEAD = 90.0
 MAX_FOR_AN_INSTANCE = 20  # Lambda gives an instance ten messages, and ten more are then ready.
 MAX_SHARING = 100
+MAX_THROTTLED = 5
 
 
 def with_tried(report: UploadReport, indexes: Collection[int], now: float) -> UploadReport:
@@ -43,6 +45,11 @@ def in_queue(report: UploadReport) -> int:
     if report.state != "sending":
         return 0
     return math.ceil(feed.tried.missing(0, feed.queued) / (feed.bundle_size or 1))
+
+
+def has_many_retries(report: UploadReport) -> bool:
+    feed = report.feed
+    return len(feed.tried) - len(report.settled) >= MAX_THROTTLED * (feed.bundle_size or 1)
 
 
 def may_be_fed(open_uploads: Sequence[UploadReport]) -> list[UploadReport]:
