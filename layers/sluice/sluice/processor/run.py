@@ -2,8 +2,8 @@
 
 Each message takes these steps:
 
-1. `_process` reads the jobs in the message. `_send_alone` sends a job in a call of its own, and
-   `_send_in_batch` hands records to `batches/sender.py`. Both take the next two steps for a call.
+1. `_process` reads the jobs in the message. `singles.py` sends a job in a call of its own, and
+   `batches/sender.py` sends records in batches. Both take the next two steps for a call.
 2. `Dispatcher.admit` checks whether the call may start. The job's key is claimed, and `deliver` is
    called. Each request that it makes waits for the rate limiter, and its answer is judged.
 3. If the call did not succeed, `Dispatcher.after_wait` or `after_failure` decides what comes next.
@@ -28,7 +28,7 @@ import traceback
 from collections.abc import Sequence
 from contextlib import suppress
 
-from attrs import evolve, frozen
+from attrs import evolve
 
 from sluice.jobs import outcomes
 from sluice.jobs.batch import visibility_timeouts, work_through
@@ -47,15 +47,16 @@ from sluice.processor.batches.gathering import Gatherer
 from sluice.processor.batches.sender import OUT_OF_TIME, TIME_TO_FINISH, Sender, Sent
 from sluice.processor.batches.state import ProgressStore
 from sluice.processor.delivery import Delivery
-from sluice.processor.dispatch import Dispatcher, Queued
+from sluice.processor.dispatch import Dispatcher
 from sluice.processor.failures import TryAgain
 from sluice.processor.kept.state import Answers
 from sluice.processor.limits.limiter import Limiter
 from sluice.processor.limits.turns import THROTTLING
-from sluice.processor.payload import Task, keyed, place_of, tasks_in
+from sluice.processor.payload import keyed, tasks_in
 from sluice.processor.ports import Ports
 from sluice.processor.report import Report
 from sluice.processor.settings import Settings
+from sluice.processor.singles import Done, Outcome, SingleSender
 from sluice.processor.start import Deliver
 from sluice.processor.state import History, JobState, SharedLimits
 from sluice.processor.uploads import accounting, holds, tickets
@@ -70,18 +71,6 @@ from sluice.settings import BadSetting, load, load_or_notify
 LOGGED_CHARACTERS = 1500
 
 log = logging.getLogger(__name__)
-
-
-@frozen
-class Done:
-    """Nothing is left to do for the message."""
-
-    result: Result | None = None
-    """It is set if the message is a single job."""
-
-
-Outcome = Done | Wait | TryAgain | Cause
-"""A `Cause` means that the message becomes a dead letter with that cause."""
 
 
 def run(ports: Ports, deliver: Deliver, messages: Sequence[Message], deadline: float) -> list[str]:
@@ -111,10 +100,8 @@ class Invocation:
         self._known: dict[str, Outcome] = {}
         """The outcomes of messages that were sent in the batch of an earlier one."""
         self._state = state = JobState(ports.store, clock)
-        shared, batches = (
-            SharedLimits(ports.store, clock, jitter),
-            ProgressStore(ports.store, clock),
-        )
+        shared = SharedLimits(ports.store, clock, jitter)
+        batches = ProgressStore(ports.store, clock)
         self.limiter = Limiter(shared, clock, jitter, self._may_call, ports.concurrency, deadline)
         self.alerts = Alerts(ports.incidents, clock, ports.parameters.prefix, is_fifo=fifo)
         self.report = Report(self.alerts)
@@ -139,9 +126,10 @@ class Invocation:
             feeder, messages, self._valid_settings, self.report, clock, is_fifo=fifo
         )
         intake = Intake(reports, copies, state, clock, deadline)
-        self._attempts = Attempts(
+        attempts = Attempts(
             ports.claims, ports.objects, clock, state, delivery, intake, tracker, deadline
         )
+        self._singles = SingleSender(self._dispatcher, attempts, state, tracker, self.report)
         self._gatherer = Gatherer(messages, state, batches, clock, tracker.may_join, is_fifo=fifo)
         self._sender = Sender(
             ports.claims,
@@ -194,6 +182,8 @@ class Invocation:
             case TryAgain():
                 self.tracker.record_retry()
             case Wait(reason) if reason == THROTTLING:
+                if isinstance(hold := self.tracker.hold(), Withdrawn):
+                    return self._act_on(message, hold)
                 self.tracker.record_retry(is_throttled=True)
         return outcome
 
@@ -210,77 +200,42 @@ class Invocation:
         if tracker.ticket and tracker.ticket.are_unreadable:
             return hold or self._reject_unreadable_rows()
         try:
-            bundle = of_bundle(message) if is_bundle(message) else None
-            bundle = bundle and evolve(bundle, ticket=tracker.ticket, settled=tracker.settled())
-            if not (tasks := [] if bundle else tasks_in(message, self._ports.inbox)) and not bundle:
-                event = masked_body(message.body, LOGGED_CHARACTERS)
-                log.info("Not an upload within the inbox", extra={"event": event})
-                return Done()
-            tracker.note_events(tasks)
-            if expired:
-                return self._expire(message, bundle, expired)
-            if isinstance(settings := self._settings(), Wait):
-                return settings
-            # A file of rows only joins the line. A row without a ticket is from an earlier file.
-            is_row = (bundle.records[0].job if bundle else tasks[0].job).row
-            is_job = not is_row and not (tasks and is_split(tasks[0], settings))
-            if is_job and tracker.is_behind_an_upload(message):
-                return holds.BEHIND_AN_UPLOAD
-            if bundle:
-                return self._send_in_batch(bundle, settings)
-            history = self._gatherer.history_of(message)
-            if history.batch or (settings.has_batches and not tasks[0].event):
-                batch = self._gatherer.batch_of(message, tasks[0].job, settings.batch_size)
-                return self._send_in_batch(evolve(batch, ticket=tracker.ticket), settings)
-            tasks = [keyed(task, settings.idempotency_key) for task in tasks]
+            if is_bundle(message):
+                return self._process_bundle(message, expired)
+            return self._process_jobs(message, expired)
         except Failure as unreadable:
             return outcomes.cause_of(unreadable, attempts=0)
-        return self._send_alone(tasks, Received(message, history, settings))
 
-    def _send_alone(self, tasks: list[Task], received: Received) -> Outcome:
-        message, settings, dispatcher = received.message, received.settings, self._dispatcher
-        place = place_of([tasks[0].job])
-        job = Queued(first_id(message), received.history, message.receives, place=place)
-        stopped = None if is_split(tasks[0], settings) else dispatcher.admit(job)
-        if stopped and not isinstance(stopped, Withdrawn):
-            return stopped
-        if job.history.postponed:  # If it succeeds now, a repeat of its message makes no letter.
-            job = evolve(job, history=evolve(job.history, postponed=None))
-            self._state.save(message.id, job.history)
-        outcome: Outcome
-        try:
-            match result := self._attempt(tasks, received):
-                case Wait():
-                    outcome, history = dispatcher.after_wait(job, result)
-                case Failure():
-                    outcome = dispatcher.after_failure(job, result, settings)
-                    history = outcome.history if isinstance(outcome, TryAgain) else job.history
-                case Done():
-                    return result
-        finally:
-            dispatcher.after_attempt()
-        if history != job.history and not isinstance(outcome, Cause):
-            self._state.save(message.id, history)
-        return outcome
+    def _process_bundle(self, message: Message, expired: Failure | None) -> Outcome:
+        tracker = self.tracker
+        bundle = evolve(of_bundle(message), ticket=tracker.ticket, settled=tracker.settled())
+        if expired:
+            return self._expire(message, bundle, expired)
+        if isinstance(settings := self._settings(), Wait):
+            return settings
+        wait = tracker.behind_an_upload(message, bundle.records[0].job)
+        return wait or self._send_in_batch(bundle, settings)
 
-    def _attempt(self, tasks: list[Task], received: Received) -> Done | Wait | Failure:
-        """A message usually holds one job, but one S3 event can name several uploads."""
-        failed, done, ticket = [], Done(), self.tracker.ticket
-        for task in tasks:
-            result = self._attempts.make(task, received)
-            if isinstance(result, Withdrawn) and task.event:
-                continue
-            if isinstance(result, Wait):
-                return result
-            if isinstance(result, Failure):
-                self.report.failed(received.message.id, result.reason)
-                failed.append(result)
-            else:
-                self.report.finished(str(result), received.message.id, task.job)
-                done = Done(success := accounting.success(result, ticket.row if ticket else 0))
-                if task.event:
-                    self.tracker.record_event(task.job.key, success)
-        return max(failed, key=lambda each: each.is_transient) if failed else done
+    def _process_jobs(self, message: Message, expired: Failure | None) -> Outcome:
+        if not (tasks := tasks_in(message, self._ports.inbox)):
+            event = masked_body(message.body, LOGGED_CHARACTERS)
+            log.info("Not an upload within the inbox", extra={"event": event})
+            return Done()
+        tracker, first = self.tracker, tasks[0]
+        tracker.note_events(tasks)
+        if expired:
+            return self._expire(message, None, expired)
+        if isinstance(settings := self._settings(), Wait):
+            return settings
+        # A file of rows is copied at once, and then takes its place among the open uploads.
+        if not is_split(first, settings) and (wait := tracker.behind_an_upload(message, first.job)):
+            return wait
+        history = self._gatherer.history_of(message)
+        if history.batch or (settings.has_batches and not first.event):
+            batch = self._gatherer.batch_of(message, first.job, settings.batch_size)
+            return self._send_in_batch(evolve(batch, ticket=tracker.ticket), settings)
+        tasks = [keyed(task, settings.idempotency_key) for task in tasks]
+        return self._singles.send(tasks, Received(message, history, settings))
 
     def _send_in_batch(self, batch: Batch, settings: Settings) -> Outcome:
         if isinstance(sent := self._sender.send(batch, settings), Wait) or batch.is_bundle:

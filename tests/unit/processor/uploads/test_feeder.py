@@ -1,6 +1,10 @@
+from collections import Counter
+
 import pytest
 
+from sluice import Retry
 from sluice.processor.uploads import window
+from tests.support.processor_rig import answer
 from tests.support.samples import BUCKET
 from tests.support.upload_rig import BATCHES, UploadRig, items_in
 
@@ -99,6 +103,49 @@ def test_a_file_that_needs_twenty_days_arrives_whole(settings, fifo):
     assert rig.counts("a") == ("finished", rows, 0, 0, 0)
     assert rig.queue.expired == rig.queue.redriven == rig.letters == []
     assert [each for each in rig.subjects if "quota" not in each] == []
+
+
+@pytest.mark.parametrize("names_a_time", [True, False])
+def test_a_quota_that_only_the_api_knows_keeps_the_file_out_of_the_queue(names_a_time):
+    def respond(call):
+        day, time_of_day = divmod(call.at - start, DAY)
+        used[day] += 1
+        headers = {"retry_after": f"{DAY - time_of_day + 1:.0f}"} if names_a_time else {}
+        return answer(429, **headers) if used[day] > 10 else 200
+
+    rig, used = UploadRig(rate="1/10s", retry_delay="10m"), Counter()
+    rig.api.answer, start = respond, rig.clock.now
+    rig.give("a", 500)
+    rig.later(DAY / 2, rig.give_job)
+    rig.play(1.5 * DAY)
+    assert len(rig.queue.messages) <= 9 + window.MAX_THROTTLED
+    if names_a_time:
+        assert rig.calls_for("job")[0].at - start <= DAY + FOUR_MINUTES
+
+
+def test_a_job_is_sent_as_soon_as_a_spent_quota_is_back():
+    rig = UploadRig(rate="1/10s, 20/day")
+    rig.give("a", 500)
+    rig.later(DAY / 2, rig.give_job)
+    rig.play(1.1 * DAY)
+    assert "job" in [call.data["name"] for call in rig.api.calls[20:31]]
+
+
+def test_a_row_that_newer_rows_keep_overtaking_is_queued_afresh_before_it_expires():
+    rig = UploadRig(rate="1/s, 1/day", max_attempts="100")
+    until = rig.clock.now + 13 * DAY
+    rig.deliver = lambda job, api: (
+        overtaken()
+        if job.row == 2 and rig.clock.now < until
+        else api.request("POST", json=job.data)
+    )
+    rig.give("a", 16)
+    rig.play(20 * DAY)
+    assert rig.counts("a") == ("finished", 16, 0, 0, 0)
+
+
+def overtaken():
+    raise Retry("Not now", after=11 * 3600)
 
 
 def test_rows_outlast_the_queue_while_the_processor_is_paused():

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from attrs import Factory, define
 
+from sluice.jobs.job import Job
 from sluice.jobs.outcomes import Wait, age
 from sluice.letters import TICKET, Cause
 from sluice.ports import Clock, Message, SluiceError, Upload
@@ -105,14 +106,9 @@ class Tracker:
             return None
         return holds.hold(report, gate, self._current.message)
 
-    def is_behind_an_upload(self, message: Message) -> bool:
-        """After a kill, a job can come back although a later upload of its group is open."""
-        if not self._is_fifo:
-            return False
-        if self._open_groups is None:
-            self._open_groups = self._feeder.reports.first_of_groups()
-        first = self._open_groups.get(message.group or "")
-        return first is not None and first < order_of(message, 0)
+    def behind_an_upload(self, message: Message, job: Job) -> Wait | None:
+        """A row never waits here. In its event's group, it is from an earlier file."""
+        return holds.BEHIND_AN_UPLOAD if not job.row and self._is_behind(message) else None
 
     def may_join(self, other: Message) -> bool:
         """Whether another message may share this one's call. One pause must apply to both."""
@@ -120,7 +116,7 @@ class Tracker:
         if any(each and each.generation is not None for each in tickets):
             return False
         is_same_upload = len({each and each.report for each in tickets}) == 1
-        return is_same_upload and not self.is_behind_an_upload(other)
+        return is_same_upload and not self._is_behind(other)
 
     def settled(self) -> frozenset[int]:
         """The positions of the message's rows that already have a result."""
@@ -181,6 +177,15 @@ class Tracker:
         """Returns the ids of the messages that must not be deleted."""
         self._sync()
         return self._kept
+
+    def _is_behind(self, message: Message) -> bool:
+        """After a kill, a job can come back although a later upload of its group is open."""
+        if not self._is_fifo:
+            return False
+        if self._open_groups is None:
+            self._open_groups = self._feeder.reports.first_of_groups()
+        first = self._open_groups.get(message.group or "")
+        return first is not None and first < order_of(message, 0)
 
     def _sync_if_due(self) -> None:
         if self._must_sync or self._clock.time() - self._synced_at >= SYNC_EVERY:
