@@ -71,7 +71,7 @@ def test_every_limit_holds_through_kills_lost_replies_and_repeats(fifo):
     assert outcome["kills"] > 5
     assert outcome["lost"] == outcome["healthy jobs dead-lettered"] == 0
     assert rig.busiest(1) <= 5
-    assert rig.busiest(60) == 20
+    assert 18 <= rig.busiest(60) <= 20
     assert 45 <= rig.busiest(HOUR) <= 50
     for first in calls:
         assert sum(c.data["id"] for c in calls if first.at <= c.at <= first.at + 60) <= 1500

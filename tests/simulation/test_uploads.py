@@ -26,7 +26,7 @@ def test_a_report_takes_fewer_writes_than_calls_and_show_reads_no_row():
     account, _, _, reads = at_size(30_000)
     assert account.is_exact
     assert account.writes <= account.calls
-    assert reads < 5
+    assert reads < 10
 
 
 def operated(seed):

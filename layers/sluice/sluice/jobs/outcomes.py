@@ -80,7 +80,11 @@ def deferral(wait: Wait, receives: int, jitter: float) -> float:
     least = min(receives**2 / 2, MAX_DEFERRAL) * (1 - jitter / 4)
     seconds = max(least, min(wait.seconds * (1 + jitter / 4), 2 * MAX_DEFERRAL))
     # If the job came back late, newer jobs could have spent the quota again.
-    return min(seconds, wait.ends_in) if receives < PUNCTUAL_RECEIVES else seconds
+    return (
+        min(seconds, wait.ends_in + jitter * RECHECK_IN)
+        if receives < PUNCTUAL_RECEIVES
+        else seconds
+    )
 
 
 def age(message: Message, now: float) -> float:

@@ -32,7 +32,7 @@ def throttle_wait(history: History, current: pause.Pause, now: float) -> Wait | 
     if not history.throttles:
         return None
     left = pause.next_call_of_throttled_job(current, history.throttled_at, history.retry_at) - now
-    return Wait(THROTTLING, min(left, RECHECK_PAUSE_EVERY), ends_in=left) if left > 0 else None
+    return Wait(THROTTLING, min(left, RECHECK_PAUSE_EVERY)) if left > 0 else None
 
 
 def too_long(history: History) -> Cause | None:

@@ -202,7 +202,7 @@ def test_a_backlog_passes_several_jobs_that_are_always_throttled(fifo):
     [
         (5, 60, {"concurrency": 4}, 0),
         (5, 600, {"fifo": True}, 0),
-        (5, 3600, {}, 3),
+        (5, 3600, {}, 5),
         (1, 600, {}, 5),
     ],
 )
