@@ -16,6 +16,8 @@ from bench.prices import (
     METRIC_HOUR,
     PLATFORM_LOG_BYTES,
     READ,
+    S3_CALL,
+    S3_READ,
     SQS_CALL,
     TABLE_KEY_MINUTES,
     WRITE,
@@ -43,6 +45,8 @@ PAUSED_BACKLOGS = [1000, 10_000, 100_000]
 
 # What a call to each port is billed as. A call that is not listed stops the benchmark.
 BILLED_AS = {"load": READ, "swap": WRITE, "claim": WRITE, "finish": WRITE, "abandon": WRITE}
+BILLED_AS |= {"commit": WRITE, "scan": READ, "load_many": READ, "send_many": SQS_CALL}
+BILLED_AS |= dict.fromkeys(["describe", "chunks", "get"], S3_READ) | {"put_many": S3_CALL}
 
 
 class MeteredRig(ProcessorRig):
@@ -52,6 +56,7 @@ class MeteredRig(ProcessorRig):
         self._set_visibility = self.queue.set_visibility
         self.queue.set_visibility = self._metered_set_visibility
         self._swap, self.store.swap = self.store.swap, self._metered_swap
+        self._commit, self.upload_table.commit = self.upload_table.commit, self._metered_commit
 
     def invoke(self) -> bool:
         began = self.clock.now
@@ -84,6 +89,13 @@ class MeteredRig(ProcessorRig):
         self.usage[WRITE] += (len(key) + len(text.encode()) + ITEM_OVERHEAD_BYTES - 1) // 1024
         return self._swap(key, text, expected)
 
+    def _metered_commit(self, guard: str, expected: str | None, writes: Mapping[str, Any]) -> str:
+        """A transaction costs twice as much. `_meter` bills one unit."""
+        sizes = (len(key) + len(each.text if each else "") for key, each in writes.items())
+        units = sum(1 + (size + ITEM_OVERHEAD_BYTES - 1) // 1024 for size in sizes)
+        self.usage[WRITE] += units * min(len(writes), 2) - 1
+        return self._commit(guard, expected, writes)
+
     def _billed(self, unit: str, call: Callable[[], Any]) -> Any:
         self.usage[unit] += 1
         self.clock.sleep(CALL_SECONDS / 2)
@@ -109,6 +121,16 @@ def million_jobs(
     seconds, scale = rig.api.calls[-1].at - START, 1e6 / jobs
     sends_and_deletes = {SQS_CALL: jobs + rig.usage[INVOCATION]}
     return total((scale, rig.bill(seconds)), (scale, sends_and_deletes)), scale * seconds
+
+
+def million_rows(rate: str) -> tuple[Usage, float]:
+    rig = MeteredRig(rate=rate, payload="rows")
+    rig.send(rig.upload("a.csv", "".join(["id\n", *(f"{n}\n" for n in range(JOBS))]).encode()))
+    rig.play()
+    assert len(rig.delivered) == JOBS
+    seconds, scale = rig.api.calls[-1].at - START, 1e6 / JOBS
+    deletes = {SQS_CALL: rig.usage[INVOCATION]}
+    return total((scale, rig.bill(seconds)), (scale, deletes)), scale * seconds
 
 
 def first_paused_day(jobs: int) -> Usage:
@@ -137,6 +159,7 @@ def main() -> None:
     logging.disable()
     runs = {f"{rate}, {most} at a time": million_jobs(rate, most) for rate, most in RATES}
     runs[f"58/min, a job every {TRICKLE_GAP} s"] = million_jobs("58/min", 1, gap=TRICKLE_GAP)
+    runs["58/min, as the rows of a file"] = million_rows("58/min")
     print_bill("A million jobs", {name: usage for name, (usage, _) in runs.items()})
     rows = [[name, f"{1e6 / took:.2f}", f"{took / HOUR:,.0f}"] for name, (_, took) in runs.items()]
     print_table("Their pace", ["", "Jobs a second", "Hours"], rows)

@@ -23,6 +23,7 @@ PRICES = {
     (KMS_CALL := "KMS requests"): 0.03 / 10_000,
     (SNS_CALL := "SNS requests"): 0.50 / 1e6,
     (S3_CALL := "S3 requests"): 0.005 / 1000,  # A LIST or a PUT. Reads cost less.
+    (S3_READ := "S3 reads"): 0.0004 / 1000,
     (S3_EVENT := "S3 events through EventBridge"): 1.00 / 1e6,
     (PATH := "Invalidation paths"): 0.005,
     (FREE_CALL := "SSM and CloudFront requests"): 0.0,
