@@ -273,7 +273,7 @@ class Invocation:
         return outcomes.cause_of(expired, attempts=0)
 
     def _send_letter(self, message: Message, cause: Cause) -> None:
-        message = tickets.as_letter(message)
+        message = self.tracker.as_letter(message)
         self._ports.dead_letters.send(message, self._ports.queue, cause, self._clock.time())
         self.report.dead_lettered(message.id, cause)
 

@@ -1,7 +1,9 @@
+import json
 from collections import Counter
 
 import pytest
 
+from sluice.letters import LABEL
 from sluice.ports import Attribute, CallFailed, Conflict, Outgoing
 from sluice.processor.uploads import accounting
 from sluice.processor.uploads.tickets import TICKET
@@ -108,6 +110,7 @@ def test_a_retried_letter_moves_from_failed_to_delivered(settings):
     rig.clock.sleep(20 * 86400)
     rig.bad.remove(3)
     first, second, third = rig.letters
+    assert json.loads(first.attributes[LABEL].value)["group"] == rig.group
     rig.retry(first)
     rig.retry(first)
     rig.retry(second, {"name": "a", "n": "104"})

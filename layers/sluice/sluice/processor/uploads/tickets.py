@@ -2,7 +2,7 @@
 
 import uuid
 
-from attrs import evolve, frozen
+from attrs import frozen
 
 from sluice import records
 from sluice.letters import TICKET
@@ -57,13 +57,6 @@ def ticket_of(message: Message) -> Ticket | None:
 
 def row_of(message: Message) -> int:
     return ticket.row if (ticket := ticket_of(message)) else 0
-
-
-def as_letter(message: Message) -> Message:
-    """A retried letter is sent although its row has a result. A repeated message is not."""
-    ticket = ticket_of(message)
-    attributes = evolve(ticket, generation=None).as_attributes() if ticket else {}
-    return evolve(message, attributes={**message.attributes, **attributes})
 
 
 def wake_up(*, is_fifo: bool) -> Outgoing:

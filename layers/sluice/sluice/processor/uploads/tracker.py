@@ -6,7 +6,7 @@ be stored stays in the queue.
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
-from attrs import Factory, define
+from attrs import Factory, define, evolve
 
 from sluice.jobs.job import Job
 from sluice.jobs.outcomes import Wait, age
@@ -133,6 +133,18 @@ class Tracker:
             if index not in report.settled:
                 letter, cause = messages.letter_for(report, index, row, self._current.message)
                 yield at, letter, cause
+
+    def as_letter(self, message: Message) -> Message:
+        """A retried letter is sent although its row has a result. A repeated message is not.
+
+        On FIFO, a row's letter gets the message group of its file's event.
+        """
+        if not (ticket := ticket_of(message)):
+            return message
+        report, _ = self._seen.get(ticket.report, (None, 0.0))
+        group = report.group if report and report.group else message.group
+        attributes = {**message.attributes, **evolve(ticket, generation=None).as_attributes()}
+        return evolve(message, attributes=attributes, group=group)
 
     def record(self, results: Mapping[int, Result]) -> None:
         """`results` are by the positions of the rows in the message."""
