@@ -69,6 +69,8 @@ def stored_as(name: str) -> object:
 
 NOT_STORED = override(omit=True)
 """Marks a field that is only held in memory, for use in `Annotated`."""
+ONLY_IF_SET = override(omit_if_default=True)
+"""Leaves out a field that has its default. DynamoDB bills each KB of a write."""
 
 
 def dumps(value: object) -> str:

@@ -132,11 +132,11 @@ class StoredLimits:
     health: dict[str, Any] = Factory(dict)
     job_to_skip: str = ""
     may_have_incident: Annotated[bool, records.stored_as("was_told")] = False
-    usage: dict[str, Usage] = Factory(dict)
+    usage: Annotated[dict[str, Usage], records.ONLY_IF_SET] = Factory(dict)
     allowances: Allowances = Factory(Allowances)
     slowdown: Slowdown = Factory(Slowdown)
-    quota_wait: QuotaWait = Factory(QuotaWait)
-    quotas: str = ""
+    quota_wait: Annotated[QuotaWait, records.ONLY_IF_SET] = Factory(QuotaWait)
+    quotas: Annotated[str, records.ONLY_IF_SET] = ""
     average_call: AverageCall | None = None
 
     def unpack(self) -> Limits:

@@ -11,7 +11,7 @@ from typing import Annotated
 
 from attrs import Factory, evolve, frozen
 
-from sluice.records import stored_as
+from sluice.records import ONLY_IF_SET, stored_as
 
 LEASE_MARGIN = 15.0  # An instance keeps its slot between two of its calls.
 JOINS_LINE_AFTER = 15.0  # Most waits are shorter, and then need no write.
@@ -28,7 +28,7 @@ class Waiter:
 class Slots:
     leases: Annotated[dict[str, float], stored_as("seats")] = Factory(dict)
     """When each instance's lease expires."""
-    waiters: tuple[Waiter, ...] = ()
+    waiters: Annotated[tuple[Waiter, ...], ONLY_IF_SET] = ()
 
 
 def is_available(slots: Slots, instance: str, limit: int, now: float) -> bool:
