@@ -90,7 +90,7 @@ def test_rows_from_an_existing_bucket_arrive_in_order(emulator, built, api):
     assert [int(json.loads(call.body)["n"]) for call in api.accepted()] == [*range(14), 13]
     later, first = json.loads(sluice("upload", "list", "--stack", "rows", "--json").stdout)
     assert (first["delivered"], first["failed"], later["delivered"]) == (12, 1, 1)
-    assert label_of(letter).group == "uploads"
+    assert first["id"] in label_of(letter).group
     assert sluice("skip", "--stack", "rows").stdout == "No job is holding up a message group.\n"
 
 

@@ -32,10 +32,11 @@ class UploadRig(ProcessorRig):
 
     def retry(self, letter, body=None):
         """As `sluice dlq retry` does."""
+        group = json.loads(letter.attributes[LABEL].value)["group"]
         attributes = {name: each for name, each in letter.attributes.items() if name != LABEL}
         unique = self.group and f"retry-{len(self.queue.history)}"
         text = json.dumps(body) if body else letter.body
-        self.queue.send_many([Outgoing(text, attributes, self.group, unique)])
+        self.queue.send_many([Outgoing(text, attributes, group, unique)])
 
     def later(self, seconds, action):
         self.clock.at(self.clock.now + seconds, action)

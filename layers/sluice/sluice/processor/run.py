@@ -69,6 +69,7 @@ from sluice.processor.uploads.tracker import Tracker
 from sluice.settings import BadSetting, load, load_or_notify
 
 LOGGED_CHARACTERS = 1500
+NOT_RECORDED = Fault("Its upload's report could not be updated", RECHECK_IN)
 
 log = logging.getLogger(__name__)
 
@@ -78,7 +79,8 @@ def run(ports: Ports, deliver: Deliver, messages: Sequence[Message], deadline: f
     invocation = Invocation(ports, deliver, messages, deadline)
     due = work_through(messages, invocation.handle, is_fifo=is_fifo(ports.queue))
     report = invocation.report
-    due = dict.fromkeys(invocation.tracker.finish(), ports.clock.time() + RECHECK_IN) | due
+    for message in invocation.tracker.finish():
+        due.setdefault(message.id, invocation.comes_back_at(message, NOT_RECORDED))
     with report.logging_errors("set the visibility timeouts"):
         ports.queue.set_visibility(visibility_timeouts(messages, due, ports.clock.time()))
     with report.logging_errors("release the concurrency slot and report on the API"):
@@ -163,8 +165,10 @@ class Invocation:
             return self._clock.time() + outcome.seconds
         is_fault = isinstance(outcome, Fault)
         self.report.counts["Faults" if is_fault else f"Waiting: {outcome.reason}"] += 1
-        seconds = outcomes.deferral(outcome, message.receives, self._ports.jitter())
-        return self._clock.time() + seconds
+        return self.comes_back_at(message, outcome)
+
+    def comes_back_at(self, message: Message, wait: Wait) -> float:
+        return self._clock.time() + outcomes.deferral(wait, message.receives, self._ports.jitter())
 
     def _act_on(self, message: Message, outcome: Outcome) -> Outcome:
         match outcome:
@@ -273,7 +277,7 @@ class Invocation:
         return outcomes.cause_of(expired, attempts=0)
 
     def _send_letter(self, message: Message, cause: Cause) -> None:
-        message = self.tracker.as_letter(message)
+        message = tickets.as_letter(message)
         self._ports.dead_letters.send(message, self._ports.queue, cause, self._clock.time())
         self.report.dead_lettered(message.id, cause)
 
@@ -282,7 +286,10 @@ class Invocation:
         return max(self._ports.queue.depth().total, self._size) - self._finished
 
     def _may_call(self) -> Settings | Wait:
-        return self.tracker.hold() or self._settings()
+        hold = self.tracker.hold()
+        if hold == holds.IS_QUEUED_AGAIN and self.limiter.called_at is not None:
+            hold = None  # A job that is between two requests may finish.
+        return hold or self._settings()
 
     def _settings(self) -> Settings | Wait:
         if not (settings := self._valid_settings()):

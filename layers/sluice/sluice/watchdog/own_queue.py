@@ -18,7 +18,7 @@ LAPSED = "The job queue is empty, so Sluice does not know whether the API is bac
 def open_uploads(table: Index) -> Iterator["UploadReport"]:
     from sluice.processor.uploads.state import Reports  # Most runs do not need it.
 
-    return Reports(table).open()
+    return Reports(table).active()
 
 
 # The watchdog may read only this one of the processor's settings, because others hold secrets.

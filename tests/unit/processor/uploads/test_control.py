@@ -1,6 +1,7 @@
 import pytest
 
-from tests.support.processor_rig import answer, posting
+from tests.support.processor_rig import TIMED_OUT, answer, posting
+from tests.support.rig import Intercepted
 from tests.support.upload_rig import BATCHES, UploadRig
 
 KINDS = pytest.mark.parametrize(
@@ -190,3 +191,73 @@ def test_a_second_pause_for_max_failed_is_notified_too():
     rig.resume()
     rig.play()
     assert rig.subjects == [f"[test] a is paused, and {n} of its 200 rows failed" for n in (2, 4)]
+
+
+def test_repaired_letters_do_not_raise_max_failed():
+    rig = UploadRig(rate="1/s", max_failed="3", bad=[1, 3, 5, *range(60, 99, 2)])
+    rig.give("a", 100)
+    rig.play()
+    rig.bad -= {1, 3, 5}
+    rig.resume()
+    for letter in rig.letters:
+        rig.retry(letter)
+    rig.play()
+    assert (rig.report().state, rig.report().failed) == ("paused", 3)
+
+
+@pytest.mark.parametrize("stop", [UploadRig.pause, UploadRig.cancel])
+def test_a_stopped_batch_without_an_answer_does_not_hold_up_the_corrected_file(stop):
+    rig = UploadRig(idempotency_key="n", **BATCHES)
+    rig.api.answer = lambda call: TIMED_OUT if len(rig.api.calls) == 1 else rig.respond(call)
+    rig.give("a", 10)
+    rig.later(1, lambda: stop(rig))
+    rig.play()
+    rig.give("b", 10)
+    rig.play(5)
+    assert rig.counts("b") == ("finished", 10, 0, 0, 0)
+
+
+def test_a_needless_resume_does_not_cut_off_a_job():
+    rig = UploadRig(rate="1/5s", retry_on_timeout="false")
+    rig.deliver, rig.api.answer = posting(3), lambda call: 200
+    rig.give("a", 4)
+    rig.later(3, rig.resume)
+    rig.play()
+    assert (rig.report().delivered, len(rig.api.calls)) == (4, 12)
+
+
+def test_a_retried_letter_of_a_paused_upload_hides_no_later_file_on_fifo():
+    rig = UploadRig(rate="2/s", bad=[0], fifo=True)
+    rig.give("a", 100)
+    rig.later(5, rig.pause)
+    rig.play()
+    rig.retry(rig.letters[0])
+    rig.give("b", 5)
+    rig.play(60)
+    assert rig.counts("b") == ("sending", 0, 0, 0, 5)
+
+
+def test_a_row_that_fails_just_after_a_cancel_gets_a_summary():
+    rig = UploadRig(bad=[0])
+    rig.api.takes = 5
+    rig.give("a", 10)
+    rig.later(1, rig.cancel)
+    rig.play()
+    assert rig.subjects == ["[test] a was cancelled, and 1 of its 10 rows failed"]
+
+
+def test_paused_uploads_cost_the_others_no_reads():
+    def around(name, call):
+        result = call()
+        read.extend(result if name == "load_many" else [])
+        return result
+
+    rig, read = UploadRig(max_failed="1", bad=[0]), []
+    for name in range(10):
+        rig.give(f"f{name}", 30)
+    rig.play()
+    assert [each.state for each in rig.reports.open()] == ["paused"] * 10
+    rig.bad, rig.upload_table = set(), Intercepted(rig.upload_table, around)
+    rig.give("a", 30)
+    rig.play()
+    assert set(read) == {f"file#{rig.report('a').name}"}

@@ -188,3 +188,33 @@ def test_an_outage_queues_only_the_rows_that_its_probes_need():
     assert len(rig.queue.messages) <= len(rig.api.calls) + 40
     rig.play()
     assert rig.counts("a") == ("finished", 500, 0, 0, 0)
+
+
+@pytest.mark.parametrize(("rate", "purged"), [("60/min", "ab"), ("30/h", "a")])
+def test_a_new_file_is_fed_although_the_messages_of_others_were_purged(rate, purged):
+    rig = UploadRig(rate=rate)
+    for name in purged:
+        rig.give(name, 1000)
+    rig.play(200)
+    rig.queue.messages.clear()
+    rig.give("new", 5)
+    rig.play()
+    assert rig.counts("new") == ("finished", 5, 0, 0, 0)
+
+
+def test_batches_that_are_halved_keep_a_job_waiting_at_most_four_minutes():
+    rig = UploadRig(rate="20/min", batch_size="100", concurrency=4)
+    rig.api.answer = lambda call: 422 if any(int(n) % 20 == 7 for _, n in items_in(call)) else 200
+    start = rig.clock.now + 400
+    rig.give("a", 5000)
+    rig.later(400, rig.give_job)
+    rig.play(400 + FOUR_MINUTES)
+    assert rig.calls_for("job")[0].at - start <= FOUR_MINUTES
+
+
+def test_very_slow_calls_still_use_every_instance():
+    rig = UploadRig(concurrency=6, timeout="4m")
+    rig.api.takes = 150
+    rig.give("a", 100)
+    rig.play(1500)
+    assert max(call.others_in_flight for call in rig.api.calls) == 5

@@ -66,11 +66,13 @@ def test_a_refused_file_has_a_report_and_is_sent_once_its_letter_is_retried():
     rig.play()
     assert rig.counts("a") == ("refused", 0, 0, 0, 0)
     assert "Line 2 is not utf-8 text" in rig.report().reason
+    rig.clock.sleep(100 * 86400)
     rig.parameters.texts["encoding"] = "windows-1252"
     rig.retry(rig.letters[0])
     rig.play()
     assert rig.counts("a") == ("finished", 1, 0, 0, 0)
     assert rig.delivered == [{"name": "Zoë", "n": "1"}]
+    assert len(list(rig.reports.newest_first())) == 1
 
 
 def test_a_file_that_always_kills_the_function_is_refused():
@@ -126,3 +128,16 @@ def test_rows_that_an_earlier_release_had_queued_are_not_queued_again():
     assert rig.sent("a") == [2]
     assert rig.counts("a") == ("finished", 1, 0, 0, 0)
     assert rig.report().reason == accounting.NOT_COUNTED
+
+
+def test_a_file_is_not_refused_because_its_neighbours_use_up_the_time():
+    def slowly(name, call):
+        rig.clock.sleep(275 * (name == "put_many"))
+        return call()
+
+    rig = UploadRig()
+    rig.around = lambda: slowly
+    for name in range(20):
+        rig.give(f"f{name}", 1)
+    rig.play(instances=1)
+    assert [each.state for each in rig.reports.newest_first()] == ["finished"] * 20

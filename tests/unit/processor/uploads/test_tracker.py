@@ -1,9 +1,7 @@
-import json
 from collections import Counter
 
 import pytest
 
-from sluice.letters import LABEL
 from sluice.ports import Attribute, CallFailed, Conflict, Outgoing
 from sluice.processor.uploads import accounting
 from sluice.processor.uploads.tickets import TICKET
@@ -110,7 +108,6 @@ def test_a_retried_letter_moves_from_failed_to_delivered(settings):
     rig.clock.sleep(20 * 86400)
     rig.bad.remove(3)
     first, second, third = rig.letters
-    assert json.loads(first.attributes[LABEL].value)["group"] == rig.group
     rig.retry(first)
     rig.retry(first)
     rig.retry(second, {"name": "a", "n": "104"})
@@ -212,3 +209,19 @@ def test_a_single_job_never_touches_the_upload_table():
     rig.give_job()
     rig.play()
     assert rig.sent("job") == [-1]
+
+
+@pytest.mark.parametrize("fifo", [False, True])
+def test_a_summary_that_cannot_be_published_holds_up_no_row_and_is_sent_later(fifo):
+    rig = UploadRig(bad=[35], fifo=fifo)
+    rig.around = lambda: failing("publish")
+    rig.give("a", 40)
+    rig.give("b", 30)
+    rig.play(6 * 3600)
+    assert rig.counts("b") == ("finished", 30, 0, 0, 0)
+    assert len(rig.api.calls) == 70
+    assert len(rig.queue.messages) < 3
+    rig.around = lambda: undisturbed
+    rig.play()
+    assert rig.subjects == ["[test] a has finished, and 1 of its 40 rows failed"]
+    assert rig.queue.redriven == []

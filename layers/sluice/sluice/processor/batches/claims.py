@@ -50,6 +50,9 @@ class RecordClaims:
     def renew(self, batch: Batch, call: Call) -> None:
         self._take(batch, call.claims)
 
+    def release(self, batch: Batch, call: Call) -> None:
+        self._claims.abandon_many([claim.sent_as for claim in call.claims.values()], batch.name)
+
     def mark(self, batch: Batch, call: Call) -> None:
         """Sets the at-most-once markers, which a repeat in any other message would find."""
         started = CallStarted(self._clock.time(), batch.name)

@@ -32,7 +32,7 @@ from sluice.processor.payload import Task, keyed, place_of
 from sluice.processor.report import Report
 from sluice.processor.revisions import RepeatedKey
 from sluice.processor.settings import Settings
-from sluice.processor.uploads import accounting
+from sluice.processor.uploads import accounting, holds
 from sluice.processor.uploads.tickets import Source
 from sluice.processor.waiting import CONCURRENT_DUPLICATE
 
@@ -94,6 +94,9 @@ class _Sending:
             finally:
                 self._dispatcher.after_attempt()
             later = self._settle(has_markers=not settings.retry_on_timeout) or later
+        if later in (holds.IS_PAUSED, holds.IS_CANCELLED) and self._progress.call.is_open:
+            # The corrected file would otherwise wait for these records' claims.
+            self._with.claims.release(self._batch, self._progress.call)
         return Sent(self._progress, later)
 
     def give_up(self, cause: Cause) -> Sent:

@@ -39,13 +39,17 @@ def with_results(
     """`earlier` has the stored results of those rows that already have one."""
     if not results:
         return report, {}
-    changed = {}
+    changed, had_failures = {}, bool(report.failed)
     for at, result in results.items():
         old = earlier.get(at)
         if better(old, result) == (old or DELIVERED):
             continue
         report, changed[at] = _counted(_counted(report, old, -1), result, 1), result
-    report = evolve(report, settled=report.settled.with_rows(results))
+    failures = sum(each.outcome == "failed" for at, each in changed.items() if at not in earlier)
+    settled = report.settled.with_rows(results)
+    report = evolve(report, settled=settled, new_failures=report.new_failures + failures)
+    if report.has_ended and failures and not had_failures:  # A call was under way at the cancel.
+        report = evolve(report, needs_notice=bool(report.copy))
     if not report.marks or now - report.marks[-1].at >= MARK_EVERY:
         report = evolve(report, marks=(*report.marks[-1:], Mark(now, len(report.settled))))
     return ended_if_due(report, now), changed
@@ -85,7 +89,7 @@ def ended_if_due(report: UploadReport, now: float) -> UploadReport:
 
 def paused_if_failing(report: UploadReport, limit: MaxFailed | None) -> UploadReport:
     """The rows that failed before a resume are not counted, or it would pause again at once."""
-    failed = report.failed - report.failed_before_resume
+    failed = report.new_failures
     if report.state != "sending" or not limit or not limit.is_reached(failed, report.rows or 0):
         return report
     reason = f"Its failed rows reached max_failed ({limit})."
@@ -105,7 +109,7 @@ def resumed(report: UploadReport, now: float) -> UploadReport:
         state="sending",
         reason="",
         needs_notice=False,
-        failed_before_resume=report.failed,
+        new_failures=0,
         marks=(Mark(now, len(report.settled)),),
     )
 

@@ -5,7 +5,6 @@ names do not make the copy larger than the file.
 """
 
 import json
-from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -18,7 +17,7 @@ from sluice.processor.uploads.state import UploadReport
 
 PREFIX = "uploads/"
 PART_ROWS = 1000
-PART_CHARACTERS = 2_000_000
+PART_CHARACTERS = 500_000
 
 
 @records.stored("upload-part")
@@ -73,14 +72,18 @@ class Copies:
             yield index, rows[index - first]
 
     def _find(self, report: UploadReport, index: int) -> tuple[int, list[Row]]:
-        """Unless large rows have made some parts short, the first guess is right."""
+        """An interpolation search. Unless large rows make parts short, its first guess is right."""
         assert report.copy
-        part = self.part(report, guess := index // PART_ROWS)
-        if index >= part.first + len(rows := part.rows()):
-            numbers = range(report.copy.parts)
-            after = bisect_right(numbers, index, guess, key=lambda n: self.part(report, n).first)
-            rows = (part := self.part(report, after - 1)).rows()
-        return part.first, rows
+        low, first, high, stop = 0, 0, report.copy.parts, report.copy.rows
+        while True:
+            by_share = (index - first) * (high - low - 1) // (stop - first)
+            part = self.part(report, number := low + max(by_share, (index - first) // PART_ROWS))
+            if index < part.first:
+                high, stop = number, part.first
+            elif index < part.first + len(rows := part.rows()):
+                return part.first, rows
+            else:
+                low, first = number + 1, part.first + len(rows)
 
 
 def _key(id_: str, number: int) -> str:

@@ -13,10 +13,10 @@ from itertools import islice
 from attrs import evolve, frozen
 
 from sluice.incidents import Incidents
-from sluice.ports import Clock, Message, Queue
+from sluice.ports import Clock, Message, Queue, is_fifo
 from sluice.processor.limits.turns import Limits
 from sluice.processor.settings import Settings
-from sluice.processor.uploads import accounting, messages, notices, window
+from sluice.processor.uploads import accounting, messages, notices, tickets, window
 from sluice.processor.uploads.copies import Copies
 from sluice.processor.uploads.news import News
 from sluice.processor.uploads.state import (
@@ -37,6 +37,8 @@ class Trigger:
     """The invocation's messages, and the one that its handoffs name."""
 
     receives: Mapping[str, int]
+    finished: int
+    """These messages are still in the queue, until the invocation ends."""
     message: Message
     will_be_deleted: bool
 
@@ -60,7 +62,22 @@ class Feeder:
         # Another instance may have counted on these messages, as this one counted on its own.
         if any(not window.in_queue(each) for each in written if each.copy):
             written += self._round({}, trigger, settings)
-        return written
+        return list({report.name: report for report in written}.values())
+
+    def notify(self, report: UploadReport) -> None:
+        def notified(old: UploadReport) -> Change:
+            new = evolve(old, needs_notice=False) if old.state == report.state else old
+            return accounting.closed_if_done(new), {}
+
+        if not report.needs_notice:
+            return
+        notice = notices.about(report, self._incidents.admins.stack)
+        # If another instance holds the right to publish, that instance also clears the flag.
+        if self._incidents.report(f"upload/{report.id}", notice):
+            self._write(report, notified)
+
+    def wake_up(self) -> None:
+        self._queue.send_many([tickets.wake_up(is_fifo=is_fifo(self._queue))])
 
     def _round(
         self, news: Mapping[str, News], trigger: Trigger, settings: Settings | None
@@ -73,7 +90,9 @@ class Feeder:
         }
         fed = window.may_be_fed(list(expected.values()))
         size = window.size(fed, settings, self._limits(), self._concurrency, now) if settings else 0
-        shares = window.shares(fed, size)
+        if window.leaves_one_out(fed, shares := window.shares(fed, size)):
+            # If the queue was purged, the messages that fill the window may not exist.
+            shares = window.shares(fed, size, self._queue.depth().total - trigger.finished)
         changed = [
             News(old)
             for name, old in stored.items()
@@ -88,7 +107,7 @@ class Feeder:
     def _open_uploads(self) -> list[UploadReport]:
         """Paused uploads do not count towards the limit, or they could keep all others waiting."""
         found, sending = [], 0
-        for report in self.reports.open():
+        for report in self.reports.active():
             found.append(report)
             if (sending := sending + (report.state == "sending")) == window.MAX_SHARING:
                 break
@@ -122,7 +141,7 @@ class Feeder:
         for handoff in report.feed.handoffs:
             if handoff in tried:
                 self._send(report, handoff, trigger)
-        return self._notify(report) if report.needs_notice else report
+        return report
 
     def _send(self, report: UploadReport, handoff: Handoff, trigger: Trigger) -> None:
         rows = self.copies.rows(report, range(handoff.start, handoff.stop))
@@ -131,17 +150,6 @@ class Feeder:
             self._queue.send_many(some)
         if not trigger.will_be_deleted:  # It comes back anyway, which would look like a kill.
             self._write(report, lambda old: (window.confirmed(old, handoff), {}))
-
-    def _notify(self, report: UploadReport) -> UploadReport:
-        def notified(old: UploadReport) -> Change:
-            new = evolve(old, needs_notice=False) if old.state == report.state else old
-            return accounting.closed_if_done(new), {}
-
-        notice = notices.about(report, self._incidents.admins.stack)
-        # If another instance holds the right to publish, that instance also clears the flag.
-        if self._incidents.report(f"upload/{report.id}", notice):
-            return self._write(report, notified)
-        return report
 
     def _write(self, known: UploadReport, change: Callable[[UploadReport], Change]) -> UploadReport:
         def back_off(conflicts: int) -> None:

@@ -2,6 +2,12 @@
 
 A row's message is only a copy of what is in S3. So it is simply deleted if the upload is paused, or
 if the message grows old, and the row is queued again when it is needed.
+
+SQS cannot delete a chosen message, so each one has the *generation* in which it was queued, and a
+later generation withdraws it. A row is *tried* once it has a result or waits for a retry.
+
+- A requeue, after a kill, replaces the rows that were not tried. The others keep their backoff.
+- A restart, as after a pause, replaces every row that has no result.
 """
 
 from attrs import frozen
@@ -22,6 +28,7 @@ class Withdrawn(Wait):
 
 
 IS_CANCELLED = Withdrawn("The upload was cancelled")
+IS_PAUSED = Withdrawn("The upload is paused")
 IS_SETTLED = Withdrawn("Its rows have a result")
 IS_QUEUED_AGAIN = Withdrawn("Its rows are queued again")
 LETTER_OF_A_CANCELLED_UPLOAD = Cause("cancelled", "Its upload was cancelled.", attempts=0)
@@ -35,8 +42,10 @@ def hold(report: UploadReport, ticket: Ticket, message: Message) -> Wait | None:
     if report.state == "cancelled":
         return IS_CANCELLED
     if generation is None:  # A letter or a whole file, which only its message can bring back.
-        return Wait("The upload is paused", RECHECK_IN) if report.state == "paused" else None
-    if report.state == "paused" or generation < feed.restarted_in:
+        return Wait(IS_PAUSED.reason, RECHECK_IN) if report.state == "paused" else None
+    if report.state == "paused":
+        return IS_PAUSED
+    if generation < feed.restarted_in:
         return IS_QUEUED_AGAIN
     is_a_retry = message.receives > 1 and _was_tried(report, ticket)
     return IS_QUEUED_AGAIN if generation < feed.generation and not is_a_retry else None

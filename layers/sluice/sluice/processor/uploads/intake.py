@@ -5,6 +5,7 @@ The upload is opened only once the last row is copied, so a file with a late fau
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 
 from attrs import astuple, evolve, frozen
@@ -24,6 +25,7 @@ from sluice.processor.uploads.state import DELIVERED, Change, Copy, Reports, Upl
 TIME_TO_FINISH = 30.0
 SAVE_EVERY = 20.0
 MAX_TRIES = 6
+TIME_FOR_A_TRY = 200.0  # With less left, the other messages of the invocation may be to blame.
 TOO_SLOW = "It cannot be read in the function's time and memory. Split it, or save it as CSV."
 
 
@@ -40,7 +42,9 @@ class Intake:
     ) -> Wait | GiveUp | None:
         """Returns None once the upload is open, or has been cancelled."""
         layout = rows.Layout.of(settings)
-        report = self._reports.update(known, lambda old: _begun(old, digest(astuple(layout))))
+        counts = self._deadline - self._clock.time() >= TIME_FOR_A_TRY
+        begun = partial(_begun, new=known, layout=digest(astuple(layout)), counts=counts)
+        report = self._reports.update(known, begun)
         if not report.copy or report.rows is not None or report.state == "cancelled":
             return None
         # The first release queued rows without a report, and may have got halfway.
@@ -95,12 +99,12 @@ class Intake:
         self._reports.update(report, lambda old: (evolve(old, copy=copy), {}))
 
 
-def _begun(report: UploadReport, layout: str) -> Change:
+def _begun(report: UploadReport, new: UploadReport, layout: str, *, counts: bool) -> Change:
     if (report.copy and report.rows is not None) or report.state == "cancelled":
         return report, {}
     # A file that failed when it was sent whole may be retried after `payload` has been corrected.
     results = {0: DELIVERED} if report.failed else {}
     if report.has_ended:
-        report = UploadReport(report.id, report.upload, report.arrived_at)
+        report = new  # Its 90 days count from the retry.
     copy = report.copy if report.copy and report.copy.layout == layout else Copy(layout)
-    return evolve(report, rows=None, copy=evolve(copy, tries=copy.tries + 1)), results
+    return evolve(report, rows=None, copy=evolve(copy, tries=copy.tries + counts)), results

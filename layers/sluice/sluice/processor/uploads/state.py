@@ -4,12 +4,14 @@
     rows#ID|INDEX       the result of a row, unless it was simply delivered
     arrivals|TIME.ID    an entry for each report, with the newest first
     open|ORDER.ID       an entry for each file of rows that has not ended, with the oldest first
+    paused|ORDER.ID     where that entry moves while the upload is paused and holds up no other
 
 A row's index counts the file's records from 0. Its number, which people see, counts blank rows and
 the header too. A report is written together with its results and entries, so they always agree.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from heapq import merge
 from itertools import chain, islice
 from typing import Literal
 
@@ -23,7 +25,7 @@ from sluice.processor.uploads.row_sets import RowSet
 # Both count from the upload's arrival. template.yaml keeps its copy and its answers as long.
 MUST_END_WITHIN = 90 * 86400
 KEEP_FOR = 120 * 86400
-MAX_RESULTS_IN_A_WRITE = MAX_WRITES - 3  # The others are the report and its two entries.
+MAX_RESULTS_IN_A_WRITE = MAX_WRITES - 3  # The others are the report, and an entry that moves.
 PAGE = 100
 SHORT_ID = 10
 
@@ -126,7 +128,8 @@ class UploadReport:
     repeated: int = 0
     causes: dict[str, CauseCount] = Factory(dict)
     """The first few kinds of failure, by their signatures. Any others are only in `failed`."""
-    failed_before_resume: int = 0
+    new_failures: int = 0
+    """The rows that have failed since the latest resume, for `max_failed`."""
     marks: tuple[Mark, ...] = ()
     """The oldest is the start of the time over which the pace is measured."""
     needs_notice: bool = False
@@ -212,7 +215,9 @@ class Reports:
 
     def with_id(self, start: str) -> UploadReport | None:
         """No key leads from an id to its report, so this searches the entries."""
-        names = (entry.name for entry in chain(self._entries("open|"), self._entries("arrivals|")))
+        names = (
+            entry.name for entry in chain(*map(self._entries, ["open|", "paused|", "arrivals|"]))
+        )
         name = next((name for name in names if name.partition("|")[2].startswith(start)), None)
         return self.load(name) if name else None
 
@@ -220,6 +225,10 @@ class Reports:
         return self._listed("arrivals|")
 
     def open(self) -> Iterator[UploadReport]:
+        return merge(self.active(), self._listed("paused|"), key=lambda report: report.order)
+
+    def active(self) -> Iterator[UploadReport]:
+        """The open uploads that the feeder must look at. Any number of others may be paused."""
         return self._listed("open|")
 
     def first_of_groups(self) -> dict[str, str]:
@@ -280,15 +289,22 @@ def _writes(
     values: dict[str, object] = {f"file#{new.name}": new}
     for at, result in results.items():
         values[_result_key(new, at)] = None if result == DELIVERED else result
-    if not old:
-        values[f"arrivals|{1e11 - new.arrived_at:016.3f}.{new.id}"] = Entry(new.name)
-    if new.order != (before := old.order if old else ""):
-        entry = Entry(new.name, new.group) if new.order else None
-        values[f"open|{new.order or before}.{new.id}"] = entry
+    before, after = _entry_keys(old) if old else set(), _entry_keys(new)
+    values |= dict.fromkeys(before - after) | dict.fromkeys(
+        after - before, Entry(new.name, new.group)
+    )
     return {
         key: Write(records.dumps(value), new.expires_at) if value else None
         for key, value in values.items()
     }
+
+
+def _entry_keys(report: UploadReport) -> set[str]:
+    keys = {f"arrivals|{1e11 - report.arrived_at:016.3f}.{report.id}"}
+    is_idle = report.state == "paused" and not report.group and not report.needs_notice
+    if report.order:
+        keys.add(f"{'paused' if is_idle else 'open'}|{report.order}.{report.id}")
+    return keys
 
 
 def _result_key(report: UploadReport, index: int) -> str:

@@ -2,7 +2,7 @@
 
 import uuid
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from sluice import records
 from sluice.letters import TICKET
@@ -59,10 +59,17 @@ def row_of(message: Message) -> int:
     return ticket.row if (ticket := ticket_of(message)) else 0
 
 
+def as_letter(message: Message) -> Message:
+    """A retried letter is sent although its row has a result. A repeated message is not."""
+    ticket = ticket_of(message)
+    attributes = evolve(ticket, generation=None).as_attributes() if ticket else {}
+    return evolve(message, attributes={**message.attributes, **attributes})
+
+
 def wake_up(*, is_fifo: bool) -> Outgoing:
     """A message that only makes the processor look at the open uploads.
 
     Its body is not JSON, so a release that does not know it would not post it.
     """
-    group, unique = (WAKE_UP, uuid.uuid4().hex) if is_fifo else (None, None)
+    group = unique = f"{WAKE_UP}:{uuid.uuid4().hex}" if is_fifo else None
     return Outgoing("Feed the open uploads.", {WAKE_UP: Attribute("String", "1")}, group, unique)

@@ -6,7 +6,7 @@ be stored stays in the queue.
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
-from attrs import Factory, define, evolve
+from attrs import Factory, define
 
 from sluice.jobs.job import Job
 from sluice.jobs.outcomes import Wait, age
@@ -43,12 +43,12 @@ class Tracker:
         feeder: Feeder,
         received: Sequence[Message],
         settings: Callable[[], Settings | None],
-        report: Report,
+        log: Report,
         clock: Clock,
         *,
         is_fifo: bool,
     ) -> None:
-        self._feeder, self._settings, self._log, self._clock = feeder, settings, report, clock
+        self._feeder, self._settings, self._log, self._clock = feeder, settings, log, clock
         self._receives = {message.id: message.receives for message in received}
         self._is_fifo, self._synced_at, self._must_sync = is_fifo, clock.time(), False
         self._news: dict[str, News] = {}
@@ -57,7 +57,8 @@ class Tracker:
         self._current: _Current
         self._handled: list[tuple[Message, bool]] = []
         """The messages about uploads since the last sync, and whether each is finished."""
-        self._kept: set[str] = set()
+        self._kept: list[Message] = []
+        self._finished = 0
 
     def begin(self, message: Message) -> None:
         """Everything up to `end` is about this message."""
@@ -134,18 +135,6 @@ class Tracker:
                 letter, cause = messages.letter_for(report, index, row, self._current.message)
                 yield at, letter, cause
 
-    def as_letter(self, message: Message) -> Message:
-        """A retried letter is sent although its row has a result. A repeated message is not.
-
-        On FIFO, a row's letter gets the message group of its file's event.
-        """
-        if not (ticket := ticket_of(message)):
-            return message
-        report, _ = self._seen.get(ticket.report, (None, 0.0))
-        group = report.group if report and report.group else message.group
-        attributes = {**message.attributes, **evolve(ticket, generation=None).as_attributes()}
-        return evolve(message, attributes=attributes, group=group)
-
     def record(self, results: Mapping[int, Result]) -> None:
         """`results` are by the positions of the rows in the message."""
         if not (ticket := self.ticket) or not (report := self._report(ticket.report)):
@@ -183,10 +172,11 @@ class Tracker:
     def end(self, *, is_finished: bool) -> None:
         if self._current.is_concerned:
             self._handled.append((self._current.message, is_finished))
+        self._finished += is_finished
         self._sync_if_due()
 
-    def finish(self) -> set[str]:
-        """Returns the ids of the messages that must not be deleted."""
+    def finish(self) -> list[Message]:
+        """Returns the messages that must not be deleted."""
         self._sync()
         return self._kept
 
@@ -207,17 +197,30 @@ class Tracker:
         if not self._handled:
             return
         message, is_finished = max(self._handled, key=lambda each: each[1])
-        trigger = Trigger(self._receives, message, is_finished)
+        trigger = Trigger(self._receives, self._finished, message, is_finished)
         began_at, self._must_sync, self._open_groups = self._clock.time(), False, None
         try:
             written = self._feeder.sync(self._news, trigger, self._settings())
+            self._seen |= {report.name: (report, began_at) for report in written}
+            for report in written:
+                self._notify(report)
         except SluiceError as error:
             self._log.fault("record an upload's progress", error)
-            self._kept |= {message.id for message, _ in self._handled}
+            self._kept += [message for message, _ in self._handled]
         else:
-            self._seen |= {report.name: (report, began_at) for report in written}
             self._news, self._handled = {}, []
         self._synced_at = self._clock.time()
+
+    def _notify(self, report: UploadReport) -> None:
+        """A wake-up message retries a notice that fails, so that no row has to wait for it."""
+        try:
+            self._feeder.notify(report)
+        except SluiceError as error:
+            self._log.fault("send an upload's notice", error)
+            wake_ups = [message for message, _ in self._handled if WAKE_UP in message.attributes]
+            self._kept += wake_ups
+            if not wake_ups and report.name in self._news:
+                self._feeder.wake_up()
 
     def _news_of(self, report: UploadReport) -> News:
         return self._news.setdefault(report.name, News(report))

@@ -73,21 +73,30 @@ def size(
     recent = sum(_recent_rows(each.feed, now) / (each.feed.bundle_size or 1) for each in uploads)
     interval = turns.usual_interval(limits, settings.rate, settings.cost_rate, now)
     quotas = [quota.amount * max(AHEAD / quota.period, 1) for quota in settings.rate.quotas]
-    allowed = AHEAD / interval if interval else math.inf
-    return min(max(instances, recent), MAX_FOR_AN_INSTANCE * instances, allowed, *quotas)
+    # Slow calls keep more instances busy than have finished lately.
+    busy = math.ceil(limits.average_call.seconds / interval) if limits.average_call else 0
+    least = min(max(busy, 2), instances)
+    return min(max(least, recent), MAX_FOR_AN_INSTANCE * instances, AHEAD / interval, *quotas)
 
 
-def shares(uploads: Sequence[UploadReport], window: float) -> dict[str, int]:
+def shares(
+    uploads: Sequence[UploadReport], window: float, depth: float = math.inf
+) -> dict[str, int]:
     """How many messages each may have. If some must do without, they take turns."""
-    unfed = [each for each in uploads if each.feed.queued < (each.rows or 0)]
+    unfed = _unfed(uploads)
     share = max(int(window / max(len(unfed), 1)), 1)
-    # An upload whose messages were purged must not keep the others out.
-    room = max(int(2 * window), 1) - sum(min(in_queue(u), max(int(window), 1)) for u in uploads)
+    # After the window has shrunk, one upload's messages must not keep the others out.
+    taken = sum(min(in_queue(each), max(int(window), 1)) for each in uploads)
+    room = max(int(2 * window), 1) - int(min(taken, max(depth, 0)))
     found = {}
     for report in sorted(unfed, key=lambda each: each.feed.queued_at):
         if (more := min(share - in_queue(report), room)) > 0:
             found[report.name], room = in_queue(report) + more, room - more
     return found
+
+
+def leaves_one_out(uploads: Sequence[UploadReport], given: Collection[str]) -> bool:
+    return any(not in_queue(each) and each.name not in given for each in _unfed(uploads))
 
 
 def filled(
@@ -109,6 +118,10 @@ def filled(
 def confirmed(report: UploadReport, handoff: Handoff) -> UploadReport:
     handoffs = tuple(each for each in report.feed.handoffs if each != handoff)
     return evolve(report, feed=evolve(report.feed, handoffs=handoffs))
+
+
+def _unfed(uploads: Sequence[UploadReport]) -> list[UploadReport]:
+    return [each for each in uploads if each.feed.queued < (each.rows or 0)]
 
 
 def _recent_rows(feed: Feed, now: float) -> float:
