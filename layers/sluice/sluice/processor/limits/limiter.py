@@ -24,6 +24,7 @@ TIME_TO_FINISH = 10.0  # The end of an invocation is kept for the work after its
 RECHECK_SETTINGS_EVERY = 3.0  # This also checks whether the job's upload has been paused.
 RECHECK_LIMITS_EVERY = 20.0
 FIRST_POLL, MAX_POLL = 0.05, 1.0
+POLL_IN_LINE = 0.25  # A free slot is kept for this instance, and is idle until it asks.
 MAX_THROTTLE_DOUBLINGS = 3
 
 R = TypeVar("R")
@@ -88,7 +89,8 @@ class Limiter:
             match answer := self._reserve(caller, cost, since):
                 case NotYet(until):
                     self._sleep(min(max(until - self._clock.time(), poll), RECHECK_LIMITS_EVERY))
-                    poll = min(poll * 2, MAX_POLL)
+                    is_in_line = self._clock.time() - since >= concurrency.JOINS_LINE_AFTER
+                    poll = min(poll * 2, POLL_IN_LINE if is_in_line else MAX_POLL)
                 case Turn():
                     if self._sleep_until(answer, caller):
                         self.called_at = self._clock.time()
