@@ -7,7 +7,7 @@ from pathlib import Path
 from attrs import frozen
 
 from sluice.ports import SluiceError
-from sluice.processor.files.rejects import Annotated
+from sluice.processor.files.rejects import EXTRA, Annotated, has_extra
 from sluice.processor.uploads.copies import PART_ROWS
 from sluice.processor.uploads.state import UploadReport
 from sluice_cli.services.progress import Advanced, OnProgress, ignore
@@ -42,6 +42,8 @@ def write_rejects(
             if each.outcome in wanted:
                 counts[each.outcome] += 1
                 reason = each.cause if each.outcome == "failed" else CANCELLED
+                if has_extra(each.row) and EXTRA not in reason:
+                    reason += f" When you have corrected it, empty {EXTRA}."
                 yield each.row, {"sluice_row": str(each.row.number), "sluice_reason": reason}
             if done % PART_ROWS == 0 or done == total:
                 on_progress(Advanced("Reading rows", done, total))

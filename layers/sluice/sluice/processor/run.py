@@ -59,7 +59,7 @@ from sluice.processor.settings import Settings
 from sluice.processor.singles import Done, Outcome, SingleSender
 from sluice.processor.start import Deliver
 from sluice.processor.state import History, JobState, SharedLimits
-from sluice.processor.uploads import accounting, holds, tickets
+from sluice.processor.uploads import holds, tickets
 from sluice.processor.uploads.copies import Copies
 from sluice.processor.uploads.feeder import Feeder
 from sluice.processor.uploads.holds import Withdrawn
@@ -260,11 +260,11 @@ class Invocation:
         return sent.later or Done()
 
     def _reject_unreadable_rows(self) -> Outcome:
-        for at, letter, cause in self.tracker.unreadable_rows():
+        for at, letter, cause, result in self.tracker.unreadable_rows():
             if self._clock.time() > self._deadline - TIME_TO_FINISH:
                 return OUT_OF_TIME
             self._send_letter(letter, cause)
-            self.tracker.record({at: accounting.failure(cause, tickets.row_of(letter))})
+            self.tracker.record({at: result})
         return Done()
 
     def _expire(self, message: Message, bundle: Batch | None, expired: Failure) -> Outcome:

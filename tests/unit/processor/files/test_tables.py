@@ -51,6 +51,10 @@ def test_the_same_rows_under_any_header(read, text, settings):
         "1,Ann\n2,Bo",
         "2001,Ann\n2002,Bo",
         "Ann,0,0\nBo,1,0",
+        "1,Ann,2\n2,Bo,5",
+        "1,2,Ann",
+        "Ann,+44 20 7946-0958\nBo,+44 113 496-0000",
+        "ORD-1001,USD 4.20\nORD-1002,USD 18.00",
         "Ann,ann@example.com\nBo,bo@example.com",
         "5-Feb-26,,Ann\n6-Feb-26,x,Bo",
     ],
@@ -109,3 +113,30 @@ def test_the_cells_of_a_bad_row_stay_under_their_columns():
 def test_unusable_names_are_refused_as_a_setting(names):
     with pytest.raises(BadSetting, match="columns"):
         files.read("x", columns=names)
+
+
+def test_in_one_column_a_row_that_equals_the_header_fails_alone(read):
+    first, same, last = read("word\napple\nword\npear")
+    assert (first, last) == ({"word": "apple"}, {"word": "pear"})
+    assert "It equals the header" in same
+
+
+def test_a_table_of_only_reserved_columns_is_refused(read):
+    with pytest.raises(BadFile, match="only reserved columns"):
+        read("sluice_id,sluice_name\nfour,Ann")
+
+
+def test_a_record_of_only_reserved_fields_fails_alone():
+    bad, *good = files.read('{"sluice_id": 4}\n{}\n{"a": 1}', "a.jsonl")
+    assert "only reserved fields" in bad
+    assert good == [{}, {"a": 1}]
+
+
+def test_a_row_with_too_many_cells_fails_alone():
+    bad, *good = files.read("a,b\n" + "x," * 100_000 + "\nx,y\nx,y\n", "a.csv")
+    assert "more than 100,000 cells" in bad
+    assert good == [{"a": "x", "b": "y"}] * 2
+
+
+def test_a_header_may_end_in_very_many_tabs():
+    assert files.read("a\tb" + "\t" * 90_000 + "\nx\ty\n", "a.tsv") == [{"a": "x", "b": "y"}]

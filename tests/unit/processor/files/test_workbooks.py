@@ -35,6 +35,11 @@ CELLS = [
     ((2500000, '0.0,,"M"'), "2.5M"),
     ((6.02e23, "0.00E+00"), "6.02E+23"),
     ((3, 'General" days"'), "3 days"),
+    ((1250.5, "#,##0.00 USD"), "1,250.50 USD"),
+    ((99.5, "0.00 CHF"), "99.50 CHF"),
+    ((12.5, "0.0 mm"), "12.5 mm"),
+    ((3, "General days"), "3 days"),
+    ((time(0, 1, 2, 500_000), "mm:ss.000"), "00:01:02.500"),
     ((1.25, "# ?/?"), "1.25"),
     ((date(2026, 2, 1), "dd/mm/yy"), "2026-02-01"),
     ((date(2026, 2, 1), "[$-F800]dddd\\,\\ mmmm\\ dd\\,\\ yyyy"), "2026-02-01"),
@@ -73,7 +78,11 @@ def test_merged_hidden_and_missing_cells_are_read_as_an_export_has_them():
 
 @pytest.mark.parametrize(
     ("cell", "problem"),
-    [("=1+1", "Cell B2 is a formula with no saved result"), (4111111111111111, "15 digits")],
+    [
+        ("=1+1", "Cell B2 is a formula with no saved result"),
+        (4111111111111111, "15 digits"),
+        ((46000, "QQ"), "a number format that Sluice cannot read"),
+    ],
 )
 def test_a_cell_whose_value_is_unknown_fails_its_row(cell, problem):
     bad, good = read(workbook(["a", "b"], ["x", cell], ["y", 1]))
@@ -153,3 +162,8 @@ def test_a_damaged_byte_never_changes_a_row_or_escapes_as_another_error():
         damaged[random.randrange(4, len(content))] ^= 1 << random.randrange(8)
         with suppress(BadFile):
             assert read(bytes(damaged)) == [{"a": "x", "b": "1.5"}]
+
+
+def test_a_sheet_that_is_nested_very_deeply_is_refused():
+    with pytest.raises(BadFile, match="damaged"):
+        read(workbook_of_xml(HEADER + "<x>" * 50_000 + "</x>" * 50_000))

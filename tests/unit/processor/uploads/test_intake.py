@@ -141,3 +141,10 @@ def test_a_file_is_not_refused_because_its_neighbours_use_up_the_time():
         rig.give(f"f{name}", 1)
     rig.play(instances=1)
     assert [each.state for each in rig.reports.newest_first()] == ["finished"] * 20
+
+
+def test_the_report_of_a_file_with_one_line_says_why_it_has_no_rows():
+    rig = UploadRig()
+    rig.send(rig.upload("a", b"apple,pear\n"))
+    rig.play()
+    assert (rig.report().state, rig.report().reason) == ("finished", accounting.NO_ROWS)

@@ -54,12 +54,18 @@ def writer(code: str, is_1904: bool) -> Callable[[str], str]:
     is_elapsed = any(re.fullmatch(r"\[(h+|m+|s+)\]", token) for token in letters)
     has_time = bool(letters & {"h", "s"})
     has_day = bool(letters & {"y", "d"}) or ("m" in letters and not has_time)
-    if is_elapsed or has_time or has_day:
+    if is_elapsed or ((has_time or has_day) and not _has_a_unit(sections[0])):
         epoch = MAC_EPOCH if is_1904 else WINDOWS_EPOCH
         return _elapsed if is_elapsed else partial(_moment, epoch, has_day, has_time)
     if code.lower() in ("", "general", "@"):
         return _general
     return partial(_formatted, [_Section(tokens) for tokens in sections[:3] if "@" not in tokens])
+
+
+def _has_a_unit(tokens: list[str]) -> bool:
+    """Programs write formats such as `0.00 USD` without quotes, and those letters are no date."""
+    bare = "".join(token.lower() for token in tokens if len(token) == 1 or token.isalpha())
+    return "yy" not in bare and bool(re.search("[0#?]|general", re.sub(r"s[.,]0+", "", bare)))
 
 
 def _number(stored: str) -> Decimal:
@@ -169,6 +175,9 @@ class _Section:
 
     def write(self, number: Decimal) -> str:
         if not self._has_digits:
+            is_general = any(token.lower() == "general" for token in self._whole)
+            if not is_general and any(t.isascii() and t.isalpha() for t in self._whole):
+                raise Inexact("has a number format that Sluice cannot read. Choose another")
             return "".join(
                 _plain(number) if t.lower() == "general" else _literal(t) for t in self._whole
             )

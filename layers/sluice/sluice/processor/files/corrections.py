@@ -6,7 +6,7 @@ from contextlib import suppress
 from attrs import evolve
 
 from sluice.processor.files import escapes, members
-from sluice.processor.files.model import Row, csv_line
+from sluice.processor.files.model import BadFile, Row, csv_line
 from sluice.processor.files.rejects import EXTRA, MISSING, RECORD, TYPES, continuation, is_reserved
 from sluice.processor.payload import parse
 from sluice.processor.settings import RESERVED
@@ -30,6 +30,8 @@ def json_row(number: int, text: str) -> Row:
         text, is_uncorrected = record.strip(), True
     if str(value.get(EXTRA) or "").strip():
         return Row(number, text, _HAS_EXTRA, is_uncorrected=True)
+    if all(map(is_reserved, value)):
+        return Row(number, text, f"It has only reserved fields, whose names start with {RESERVED}.")
     return Row(number, members.join(m for m in members.split(text) if not is_reserved(m[0])))
 
 
@@ -39,6 +41,8 @@ def restored(rows: Iterable[Row], header: Sequence[str]) -> Iterator[Row]:
     columns = tuple(name for name in names if not is_reserved(name))
     is_json = TYPES in names or RECORD in names
     for row in rows:
+        if not (columns or is_json):
+            raise BadFile(f"It has only reserved columns, whose names start with {RESERVED}.")
         coded = dict(zip(names, map(escapes.without_apostrophe, row.cells), strict=False))
         values = {name: _value(name, coded) for name in columns if name in coded}
         if row.problem and is_json:

@@ -11,6 +11,7 @@ from sluice.processor.files.model import MAX_LINE, BadFile, Layout, Record, Row
 from sluice.processor.settings import DELIMITERS
 
 SAMPLE_LINES = 20
+MAX_CELLS = 100_000  # Each takes memory, however short it is.
 STRAY_QUOTE = "It has a stray quote."
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
@@ -58,9 +59,11 @@ def _records(lines: Iterator[str], start: int, delimiter: str, is_spaced: bool) 
         except csv.Error:
             if len(taken) > 1:
                 raise BadFile(f"A quote in row {number} is not closed as it should be.") from None
-            cells = None
+            cells, problem = [], STRAY_QUOTE
+        else:
+            problem = f"It has more than {MAX_CELLS:,} cells." if len(cells) > MAX_CELLS else ""
         raw = "".join(taken).rstrip("\r\n")
-        yield (number, raw, [raw], STRAY_QUOTE) if cells is None else (number, raw, cells, "")
+        yield number, raw, [raw] if problem else cells, problem
         number, size = number + 1, 0
         taken.clear()
 

@@ -4,7 +4,7 @@ import re
 
 # ECMA-376 spells a character that XML cannot hold as _xHHHH_.
 _CODE = re.compile("_x([0-9A-Fa-f]{4})_")
-_UNWRITABLE = "[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]"
+_UNWRITABLE = "[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]"
 # Text that looks like a code has its x coded. LibreOffice would lose a coded underscore there.
 _IN_A_CELL = re.compile(_UNWRITABLE + "|(?<=_)x(?=[0-9A-Fa-f]{4})")
 # An XML parser turns a carriage return into a line feed.

@@ -21,6 +21,7 @@ _KINDS = re.compile(
     r"|(?P<uuid>[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12})",
     re.IGNORECASE,
 )
+_DIGITS = re.compile(r"\d(?:[-\d.,:/() ]*\d)?")
 _LONGEST_VALUE = 200
 
 
@@ -73,19 +74,29 @@ def _is_replaced(number: int, cells: list[str], layout: Layout) -> bool:
 
 
 def _column_of_data(cells: list[str], below: Sequence[Record]) -> int | None:
-    whole = [int(cell) for cell in cells if re.fullmatch("[0-9]{1,9}", cell)]
-    steps = {later - earlier for earlier, later in pairwise(whole)}
-    is_series = steps == {1} or (len(whole) > 2 and len(steps) == 1 and steps != {0})
+    whole = [(at, int(cell)) for at, cell in enumerate(cells) if re.fullmatch("[0-9]{1,9}", cell)]
+    steps = {(b[0] - a[0], b[1] - a[1]) for a, b in pairwise(whole)}
+    is_series = len(whole) > 2 and len(steps) == 1 and all(gap == 1 and n for gap, n in steps)
     for at, cell in enumerate(cells):
-        if not (kind := _kind(cell)) or (is_series and cell.isdecimal()):
+        if is_series and cell.isdecimal():
             continue
         values = [row[at].strip() for _, _, row, _ in below if at < len(row) and row[at].strip()]
+        if not (kind := _kind(cell)):
+            if _is_code(cell, values):
+                return at + 1
+            continue
         alike = ("number", "year") if kind == "number" else (kind,)
         share = sum(_kind(value) in alike for value in values) / len(values) if values else None
         is_data = share == 1 if kind == "year" else (share is None or share >= 0.5)
         if is_data:
             return at + 1
     return None
+
+
+def _is_code(cell: str, values: list[str]) -> bool:
+    """True for `ORD-1001` above `ORD-1002`, as most cells below differ only in their numbers."""
+    shape, *shapes = (_DIGITS.sub("0", text[:_LONGEST_VALUE]) for text in (cell, *values))
+    return "0" in shape and 2 * sum(shape == each for each in shapes) > len(shapes)
 
 
 def _kind(cell: str) -> str | None:

@@ -16,6 +16,7 @@ from sluice.processor.files.model import BadFile
 MAX_UNPACKED_BYTES = 512 * 1024 * 1024  # About what one invocation has the time to read.
 MAX_STRINGS_BYTES = 200 * 1024 * 1024  # They share the function's 512 MB of disk with the file.
 MAX_ELEMENT_BYTES = 8 * 1024 * 1024
+MAX_DEPTH = 100
 STRINGS_IN_MEMORY = 50_000
 CHARACTERS_IN_MEMORY = 2_000_000
 BLOCK = 32 * 1024
@@ -35,8 +36,10 @@ def elements(archive: ZipFile, part: str, *names: str) -> Iterator[Element]:
             parser.feed(block)
             if (pending := pending + len(block)) > MAX_ELEMENT_BYTES:
                 raise BadFile(f"One of its rows takes more than {MAX_ELEMENT_BYTES >> 20} MiB.")
-            node = holder
+            node, depth = holder, 0
             while len(node) and name_of(node) not in names:
+                if (depth := depth + 1) > MAX_DEPTH:
+                    raise ValueError("No workbook is nested this deeply.")
                 ended, last = node[:-1], node[-1]  # Only the last child can still be open.
                 del node[:-1]
                 node, pending = last, 0 if ended else pending

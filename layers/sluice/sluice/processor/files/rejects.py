@@ -13,7 +13,7 @@ from sluice.processor.files import escapes, members
 from sluice.processor.files.model import Row
 from sluice.processor.settings import RESERVED
 
-MARK = re.compile(r'(?:^|[,;|\t{])\s*"?sluice_(?:row|reason)"?(?:([,;|\t:])|\s*$)')
+MARK = re.compile(r'(?:^|[,;|\t{]) *"?sluice_(?:row|reason)"?(?:([,;|\t:])|\s*$)')
 """Finds a rejects file by its first line. In CSV, the group is the delimiter."""
 EXTRA = "sluice_extra"
 """Cells that belong to no column. The row fails until this is empty."""
@@ -87,9 +87,13 @@ def is_reserved(name: str) -> bool:
     return name.startswith(RESERVED)
 
 
+def has_extra(row: Row) -> bool:
+    return bool(row.problem and row.columns) and len(row.cells) >= len(row.columns)
+
+
 def _table_values(row: Row) -> dict[str, str]:
     values = dict(zip(row.columns, row.cells, strict=False))
-    if row.problem and len(row.cells) >= len(row.columns):
+    if has_extra(row):
         extra = ", ".join(row.cells[len(row.columns) :])
         values[EXTRA] = extra if extra.strip() else row.raw
     return values

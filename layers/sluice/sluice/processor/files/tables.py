@@ -35,7 +35,9 @@ def _rows(
         # Where two files were joined, the second header may still have its byte-order mark.
         first = cells[0].lstrip("\ufeff").strip('" ')
         if first in in_header and _is_repeat(number, [first, *cells[1:]], header):
-            continue
+            if len(header) > 1:
+                continue
+            problem = problem or "It equals the header, so it may be a second header or a value."
         if not raw:  # A workbook does not store the empty cells at the end of a row.
             cells += [""] * (width - len(cells))
         if len(cells) == width == len(columns) and not problem:

@@ -103,14 +103,14 @@ class _Workbook:
             if number <= previous:
                 raise ValueError("The rows are out of order.")
             cells, problem = self._cells(row, number)
-            if any(map(str.strip, cells)):
+            if cells:
                 yield number, "", cells, problem
 
     def _cells(self, row: Element, number: int) -> tuple[list[str], str]:
         space = row.tag.removesuffix("row")
         v, f, inline = f"{space}v", f"{space}f", f"{space}is"
         cells: list[str] = []
-        column, size, problem = 0, 0, ""
+        column, size, problem, is_blank = 0, 0, "", True
         for cell in row:
             place = cell.get("r")
             column = column_index_from_string(place.rstrip("0123456789")) if place else column + 1
@@ -139,9 +139,10 @@ class _Workbook:
             elif column <= len(cells):
                 raise ValueError("The cells are out of order.")
             cells.append(text)
+            is_blank = is_blank and not text.strip()
             if (size := size + len(text)) > MAX_LINE:
                 raise BadFile(f"Row {number} has more than {MAX_LINE:,} characters.")
-        return cells, problem
+        return [] if is_blank else cells, problem
 
     def _lacks_result(self, kind: str | None, saved: str | None) -> bool:
         if saved:

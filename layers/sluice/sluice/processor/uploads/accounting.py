@@ -28,6 +28,7 @@ from sluice.signatures import pattern_of
 
 MAX_CAUSES, EXAMPLE_LENGTH, REASON_LENGTH = 10, 200, 600
 MARK_EVERY = 600.0  # So the pace is that of the last 10 to 20 minutes.
+NO_ROWS = "It has no rows. The first line of a table is its header, unless `columns` is set."
 NOT_COUNTED = "Rows that an earlier release of Sluice had queued are not counted."
 CHANGED_NOT_SENT = "Its key had been delivered with other content, and `send_changed` is false."
 _RANKS = {"failed": 0, "repeated": 1, "delivered": 2}
@@ -154,7 +155,8 @@ def opened(report: UploadReport, rows: int, now: float) -> UploadReport:
         return report
     if report.state == "refused":
         report = evolve(report, state="sending", reason="", ended_at=None)
-    return ended_if_due(evolve(report, rows=rows), now)
+    reason = report.reason or ("" if rows else NO_ROWS)
+    return ended_if_due(evolve(report, rows=rows, reason=reason), now)
 
 
 def _ended(report: UploadReport, now: float) -> UploadReport:

@@ -11,7 +11,8 @@ from sluice.processor.batches import bundles
 from sluice.processor.files import repairs
 from sluice.processor.files.rows import REFUSED_BY_SQS, Row
 from sluice.processor.payload import RowOrigin
-from sluice.processor.uploads.state import UploadReport
+from sluice.processor.uploads import accounting
+from sluice.processor.uploads.state import Result, UploadReport
 from sluice.processor.uploads.tickets import Ticket
 from sluice.sqs_limits import MAX_BYTES, fits, size_of
 
@@ -50,14 +51,15 @@ def line_of(row: Row, upload_id: str, upload: Upload) -> bundles.Line | None:
 
 def letter_for(
     report: UploadReport, index: int, row: Row, message: Message
-) -> tuple[Message, Cause]:
+) -> tuple[Message, Cause, Result]:
     """For a row that cannot become a job. `message` is the one that stands for it."""
     origin = RowOrigin(report.id, report.found_as or report.upload, row.number)
     ticket = Ticket(report.name, (index,), row=row.number)
     attributes = origin.as_attributes() | ticket.as_attributes() | repairs.attributes_of(row)
-    detail = f"{row.problem or REFUSED_BY_SQS} (row {row.number} of {origin.upload})"
+    problem = row.problem or REFUSED_BY_SQS
+    cause = Cause("bad-row", f"{problem} (row {row.number} of {origin.upload})", attempts=0)
     letter = evolve(message, id=origin.key, body=row.text, attributes=attributes)
-    return letter, Cause("bad-row", detail, attempts=0)
+    return letter, cause, accounting.failure(evolve(cause, detail=problem), row.number)
 
 
 def _for_one_bundle(

@@ -104,7 +104,8 @@ def holds(report: UploadReport, uploads: Sequence[UploadReport]) -> Holds:
 
 def unqueued(report: UploadReport) -> int:
     """The waiting rows that the job queue does not hold yet."""
-    return report.settled.missing(report.feed.queued, report.rows or 0) if report.waiting else 0
+    queued = 0 if report.state == "paused" else report.feed.queued
+    return report.settled.missing(queued, report.rows or 0) if report.waiting else 0
 
 
 def seconds_to_clear(messages: int, uploads: Sequence[UploadReport], capacity: Capacity) -> float:

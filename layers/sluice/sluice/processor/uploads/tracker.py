@@ -125,15 +125,14 @@ class Tracker:
             return frozenset()
         return frozenset(at for at, index in enumerate(ticket.indexes) if index in report.settled)
 
-    def unreadable_rows(self) -> Iterator[tuple[int, Message, Cause]]:
-        """Yields a position, a letter and a cause for each row that the message stands for."""
+    def unreadable_rows(self) -> Iterator[tuple[int, Message, Cause, Result]]:
+        """Yields the position, letter, cause and result of each row that the message stands for."""
         if not (ticket := self.ticket) or not (report := self._report(ticket.report)):
             return
         rows = self._feeder.copies.rows(report, ticket.indexes)
         for at, (index, row) in enumerate(rows):
             if index not in report.settled:
-                letter, cause = messages.letter_for(report, index, row, self._current.message)
-                yield at, letter, cause
+                yield at, *messages.letter_for(report, index, row, self._current.message)
 
     def record(self, results: Mapping[int, Result]) -> None:
         """`results` are by the positions of the rows in the message."""
