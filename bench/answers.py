@@ -5,7 +5,7 @@ import json
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -96,9 +96,17 @@ def join(count: int, folder: str) -> float:
     return time.perf_counter() - began
 
 
-def in_a_process(case: str) -> list[str]:
+def in_a_process(case: str) -> tuple[str, float, float]:
     output = subprocess.check_output([sys.executable, "-m", "bench.answers", case], text=True)
-    return [case, *output.split()[-2:]]
+    megabytes, seconds = output.split()[-2:]
+    return case, float(megabytes), float(seconds)
+
+
+def compare(title: str, heading: str, cases: Iterable[str]) -> None:
+    """The first case is the baseline."""
+    runs = list(map(in_a_process, cases))
+    rows = [[case, f"{mb:.0f}", f"{mb / runs[0][1]:.2f}", f"{s:.2f}"] for case, mb, s in runs]
+    print_table(title, [heading, "Peak MB", "Ratio", "Seconds"], rows)
 
 
 def main() -> None:
@@ -109,9 +117,8 @@ def main() -> None:
             seconds = store(case, folder) if case in BODIES else join(int(case), folder)
         print(f"{peak_megabytes():.0f} {seconds:.2f}")
         return
-    figures = ["Peak MB", "Seconds"]
-    print_table("Storing an answer", ["Answer", *figures], list(map(in_a_process, BODIES)))
-    print_table("Joining", ["Rows", *figures], list(map(in_a_process, ["20000", "200000"])))
+    compare("Storing an answer", "Answer", BODIES)
+    compare("Joining", "Rows", ["20000", "200000"])
 
 
 if __name__ == "__main__":
