@@ -33,6 +33,12 @@ SLOW = (
     "tests/unit/processor/limits/test_limiter.py::test_several_jobs",
     "tests/unit/processor/limits/test_limiter.py::test_a_backlog_passes",
     "tests/unit/processor/limits/test_limiter.py::test_a_quota_for_all_jobs",
+    "tests/unit/processor/api/test_rules.py::test_stop_if_stops_and_notifies",
+    "tests/unit/processor/api/recipes/test_every_recipe.py::test_the_default_rate",
+    "tests/unit/processor/api/recipes/test_every_recipe.py::test_revoked_credentials",
+    "tests/unit/processor/batches/test_sender.py::test_an_outage_dead_letters_nothing",
+    "tests/unit/cli/services/uploads/test_views.py::test_the_finish_time_is_near",
+    "tests/unit/cli/services/preview/test_run.py::test_memory_does_not_grow",
     "tests/release/test_state.py",
     "tests/unit/inspector/test_outgoing.py::test_the_export_of_the_largest_letter",
 )
