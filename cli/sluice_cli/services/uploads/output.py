@@ -10,8 +10,8 @@ from sluice.processor.files.rejects import Annotated
 from sluice_cli.services.uploads.spreadsheets import write_rows
 
 
-def save_rows(path: Path, rows: Iterable[Annotated]) -> int:
-    """Returns the number of rows. An older file is replaced only by a complete one."""
+def save_rows(path: Path, rows: Iterable[Annotated]) -> None:
+    """An older file is replaced only by a complete one."""
     target = path.resolve()
     if not target.parent.is_dir():
         raise SluiceError(f"There is no folder {target.parent}.")
@@ -31,8 +31,7 @@ def save_rows(path: Path, rows: Iterable[Annotated]) -> int:
                     yield pickle.load(file)
 
         try:
-            count = write_rows(draft, spooled)
+            write_rows(draft, spooled)
         except SluiceError as error:
             raise SluiceError(str(error).replace(str(draft), str(path))) from error
         draft.replace(target)
-    return count

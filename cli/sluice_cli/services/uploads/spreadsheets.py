@@ -12,42 +12,37 @@ MAX_WORKBOOK_COLUMNS = 16_384
 Rows = Callable[[], Iterable[rejects.Annotated]]
 
 
-def write_rows(path: Path, rows: Rows) -> int:
-    """Returns the number of rows. Each comes with its `sluice_*` columns.
+def write_rows(path: Path, rows: Rows) -> None:
+    """Each row comes with its `sluice_*` columns.
 
     `rows` may be called twice, and must give the same rows both times. The suffix picks the format.
     """
     suffix = path.suffix.lower()
     if suffix in (".jsonl", ".ndjson"):
-        return _write_json_lines(path, rows)
-    if suffix == ".xlsx":
-        return _write_workbook(path, rejects.Sheet(rows()), rows)
-    if suffix in (".csv", ".txt", ""):
-        return _write_csv(path, rejects.Sheet(rows()), rows)
-    raise SluiceError(f"The name of {path} must end in .csv, .xlsx or .jsonl.")
+        _write_json_lines(path, rows)
+    elif suffix == ".xlsx":
+        _write_workbook(path, rejects.Sheet(rows()), rows)
+    elif suffix in (".csv", ".txt", ""):
+        _write_csv(path, rejects.Sheet(rows()), rows)
+    else:
+        raise SluiceError(f"The name of {path} must end in .csv, .xlsx or .jsonl.")
 
 
-def _write_json_lines(path: Path, rows: Rows) -> int:
-    count = 0
+def _write_json_lines(path: Path, rows: Rows) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
         for row, reserved in rows():
             file.write(rejects.as_json_line(row, reserved) + "\n")
-            count += 1
-    return count
 
 
-def _write_csv(path: Path, sheet: rejects.Sheet, rows: Rows) -> int:
-    count = -1
+def _write_csv(path: Path, sheet: rejects.Sheet, rows: Rows) -> None:
     # Without a byte-order mark, Excel reads the file in the computer's legacy encoding.
     with path.open("w", encoding="utf-8-sig", newline="") as file:
         writer = csv.writer(file, quoting=csv.QUOTE_ALL)
         for line in _lines(sheet, rows):
             writer.writerow(escapes.with_apostrophe(text, is_typed=False) for text in line)
-            count += 1
-    return count
 
 
-def _write_workbook(path: Path, sheet: rejects.Sheet, rows: Rows) -> int:
+def _write_workbook(path: Path, sheet: rejects.Sheet, rows: Rows) -> None:
     from openpyxl import Workbook
     from openpyxl.cell import Cell, WriteOnlyCell
 
@@ -62,16 +57,13 @@ def _write_workbook(path: Path, sheet: rejects.Sheet, rows: Rows) -> int:
         cell._value = coded or None  # type: ignore[attr-defined]
         return cell
 
-    count = -1
     with path.open("wb") as file:
         workbook = Workbook(write_only=True)
         page = workbook.create_sheet("Rows")
         page.freeze_panes = "A2"
         for line in _lines(sheet, rows):
             page.append([text_cell(text) for text in line])
-            count += 1
         workbook.save(file)
-    return count
 
 
 def _lines(sheet: rejects.Sheet, rows: Rows) -> Iterator[list[str]]:
