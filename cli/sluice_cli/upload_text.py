@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
-from sluice.notices import span
+from sluice.notices import moment, span
 from sluice_cli.terminal import counted
 
 if TYPE_CHECKING:
@@ -101,10 +101,6 @@ def counts(report: "UploadReport") -> str:
 def command(verb: str, report: "UploadReport", options: "StackOptions", *more: str) -> str:
     """It names the upload by its id, as the key may be uploaded again before it is run."""
     return options.command("upload", verb, report.short_id, *more)
-
-
-def moment(at: float) -> str:
-    return f"{datetime.fromtimestamp(at, UTC):%Y-%m-%d %H:%M} UTC"
 
 
 def iso(at: float | None) -> str | None:

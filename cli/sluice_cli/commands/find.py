@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option, Typer
 
+from sluice.notices import moment
 from sluice.ports import SluiceError
 from sluice_cli import upload_text
 from sluice_cli.commands.options import Json, with_stack_options
@@ -60,7 +61,7 @@ def find(
 
 
 def _describe(match: "Match") -> Iterator[str]:
-    when = upload_text.moment(match.at) if match.at else ""
+    when = moment(match.at) if match.at else ""
     if report := match.report:
         outcome = match.outcome
         if outcome == "repeated":

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option, Typer
 
+from sluice.notices import moment
 from sluice.ports import SluiceError
 from sluice_cli import upload_text as text
 from sluice_cli.commands.options import Json, Yes, with_stack_options
@@ -180,7 +181,7 @@ def cancel(key: Key, yes: Yes = False, *, options: "StackOptions", as_json: Json
     service = _service(options, is_announced=True)
     report = service.find(key)
     if not (report.has_ended or yes):
-        say(f"{report.upload}, which arrived {text.moment(report.arrived_at)}", to=err)
+        say(f"{report.upload}, which arrived {moment(report.arrived_at)}", to=err)
         say(f"{text.counts(report)}. What was delivered stays delivered.", to=err)
         has_rows = report.copy and report.rows
         rest = f"the {counted(report.waiting, 'waiting row')}" if has_rows else "the file"

@@ -163,14 +163,17 @@ def is_processor_paused(stack: Stack) -> bool:
 
 
 def batch_size(stack: Stack) -> int:
-    """It reads no secret, so that a caller needs no permission to decrypt one."""
-    stored = parameters_of(stack, "processor").read(["vendor", "batch_size"])
-    return parse(ProcessorSettings, {**STAND_INS, **stored}).batch_size
+    return _with_only(stack, "vendor", "batch_size").batch_size
 
 
 def layout(stack: Stack) -> Layout:
-    stored = parameters_of(stack, "processor").read(list(attrs.fields_dict(Layout)))
-    return Layout.of(parse(ProcessorSettings, {**STAND_INS, **stored}))
+    return Layout.of(_with_only(stack, *attrs.fields_dict(Layout)))
+
+
+def _with_only(stack: Stack, *names: str) -> ProcessorSettings:
+    """It reads no secret, so that a caller needs no permission to decrypt one."""
+    stored = parameters_of(stack, "processor").read(list(names))
+    return parse(ProcessorSettings, {**STAND_INS, **stored})
 
 
 def read_text(source: IO[bytes], name: str) -> str:

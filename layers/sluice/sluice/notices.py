@@ -1,6 +1,7 @@
 """Notices for the admins, and how they are published within the limits of SNS."""
 
 import re
+from datetime import UTC, datetime
 from typing import Literal
 
 from attrs import frozen
@@ -44,6 +45,10 @@ def sections_covered(section: str) -> int:
 def printable(text: str) -> str:
     """Escapes line breaks and control characters, with which a name could pass for other text."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def moment(at: float) -> str:
+    return f"{datetime.fromtimestamp(at, UTC):%Y-%m-%d %H:%M} UTC"
 
 
 def span(seconds: float) -> str:

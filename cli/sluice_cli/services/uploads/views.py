@@ -70,7 +70,7 @@ def show_upload(
             on_progress(Note(f"The finish time is not known. {error}", is_warning=True))
     if found and found.capacity:
         finishes_at = status.finish_time(report, uploads, found.capacity, now)
-    causes = sorted((c for c in report.causes.values() if c.rows), key=lambda cause: -cause.rows)
+    causes = report.commonest_causes
     others = [each for each in service.of_key(report.upload.key) if each.id != report.id]
     return UploadView(report, causes, others, status.holds(report, uploads), found, finishes_at)
 

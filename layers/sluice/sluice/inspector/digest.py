@@ -1,7 +1,5 @@
 """Writes the digest: a round's one notice about dead letters. It must read well as plain email."""
 
-from datetime import UTC, datetime
-
 from sluice import arns
 from sluice.inspector import policy
 from sluice.inspector.sample_policy import Sample
@@ -9,7 +7,7 @@ from sluice.inspector.scope import Scope
 from sluice.inspector.settings import Settings
 from sluice.inspector.state import Group
 from sluice.masking.text import one_line
-from sluice.notices import SECTION_BREAK, Notice, and_more
+from sluice.notices import SECTION_BREAK, Notice, and_more, moment
 
 MAX_COLLECTED_GROUPS = 10
 MAX_SAMPLES_IN_FULL = 3
@@ -55,7 +53,7 @@ def facts(group: Group) -> list[str]:
     others = " (and other causes, as there are too many groups)" * group.signature.has_other_causes
     return [
         f"Cause:  {group.cause or NO_CAUSE}{others}",
-        f"Seen:   first at {_time(group.first_seen)}, last at {_time(group.last_seen)}",
+        f"Seen:   first at {moment(group.first_seen)}, last at {moment(group.last_seen)}",
         f"Sample: {group.sample}",
         *([f"Rows:   {_rows(group)}"] if group.rows else []),
     ]
@@ -135,7 +133,7 @@ def _sampled_group(group: Group, sample: Sample) -> str:
 def _expiry_warning(sample: Sample) -> str:
     return _section(
         f"SQS will start to delete the letters in {arns.name_of(sample.queue)} at "
-        f"{_time(sample.expires_at or 0)}, when their retention period ends.",
+        f"{moment(sample.expires_at or 0)}, when their retention period ends.",
         "Redrive them, or move the queue to the stack parameter CollectedQueueArns to have them "
         "archived.",
         f"Next:   {_peek(sample)}",
@@ -156,7 +154,3 @@ def _peek(sample: Sample) -> str:
 
 def _letters(count: int) -> str:
     return f"{count:,} dead letter{'' if count == 1 else 's'}"
-
-
-def _time(at: float) -> str:
-    return f"{datetime.fromtimestamp(at, UTC):%Y-%m-%d %H:%M} UTC"

@@ -1,7 +1,6 @@
 """The processor's notices."""
 
 from collections.abc import Iterable
-from datetime import UTC, datetime
 
 from attrs import evolve
 
@@ -9,7 +8,7 @@ from sluice.incidents import API_INCIDENT, Incidents
 from sluice.jobs.job import Failure
 from sluice.jobs.outcomes import MAX_AGE, MAX_EXCERPT, WARN_AT_AGE, age
 from sluice.masking import masked_text
-from sluice.notices import Notice, printable
+from sluice.notices import Notice, moment, printable
 from sluice.ports import Clock, Message
 from sluice.processor.files.content import DENIED
 from sluice.processor.limits import circuit_breaker, pause, turns
@@ -110,13 +109,12 @@ class Alerts:
     def _throttling(self, current: pause.Pause, now: float) -> Notice | None:
         if not pause.is_long(current, now):
             return None
-        until = datetime.fromtimestamp(current.until, UTC)
         latest = self._for(current.paused_by)
         answer = current.cause and f"The latest answer{latest}: {_shown(current.cause)}\n\n"
         return Notice(
             "The API is throttling every call",
             f"{answer}"
-            f"The API asks for a pause, so the next call is at {until:%Y-%m-%d %H:%M} UTC or "
+            f"The API asks for a pause, so the next call is at {moment(current.until)} or "
             "later. Jobs stay queued. Check the quota with the API's owner, and `rate` under "
             f"{self._prefix}. If the quota has been raised, `sluice resume` ends the pause.",
             "warning",

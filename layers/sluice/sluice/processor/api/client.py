@@ -168,7 +168,7 @@ class ApiClient:
 
     def _begin_call(self) -> None:
         """If `deliver` goes on after a write with its own client, that write has succeeded."""
-        self.has_written = self._had_written = self.has_written or self.is_in_own_write
+        self.has_written = self._had_written = self.may_have_written
         self.is_in_own_write = False
 
     def _wait_turn(self, options: _Options) -> Wait | None:

@@ -38,6 +38,11 @@ class Row:
     """It is a row of a rejects file with a problem, which casts no doubt on the other rows."""
 
     @property
+    def size(self) -> int:
+        """About as many characters as it would take in CSV."""
+        return len(self.raw) + len(self.cells) + sum(map(len, self.cells))
+
+    @property
     def text(self) -> str:
         """The row as JSON, unless it has a problem. Long column names make this slow."""
         named = zip(self.columns, self.cells, strict=True)

@@ -38,7 +38,7 @@ def _within_limit(rows: Iterable[Row]) -> Iterator[Row]:
     """Cells can share one long text, so a small workbook can stand for a huge table."""
     size = 0
     for row in rows:
-        size += len(row.raw) + len(row.cells) + sum(map(len, row.cells))
+        size += row.size
         if size > MAX_FILE_BYTES:
             raise BadFile(f"As CSV it would be larger than {MAX_FILE_BYTES >> 20} MiB. Split it.")
         yield row

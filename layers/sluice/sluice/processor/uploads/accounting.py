@@ -124,7 +124,7 @@ def restarted(report: UploadReport) -> UploadReport:
 def requeued(report: UploadReport) -> UploadReport:
     """Replaces the messages of the rows that have not been tried. It is always safe."""
     feed = report.feed
-    first = feed.tried.below - feed.tried.below % (feed.bundle_size or 1)
+    first = feed.start_of_bundle(feed.tried.below)
     feed = evolve(feed, queued=min(first, feed.queued), generation=feed.generation + 1, handoffs=())
     return evolve(report, feed=feed)
 

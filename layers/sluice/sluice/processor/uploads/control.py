@@ -3,7 +3,7 @@
 An upload that has ended is returned as it is.
 """
 
-from sluice.ports import Queue, is_fifo
+from sluice.ports import Queue
 from sluice.processor.uploads import accounting, tickets
 from sluice.processor.uploads.state import Reports, UploadReport
 
@@ -24,5 +24,5 @@ def cancel(reports: Reports, queue: Queue, report: UploadReport, now: float) -> 
 def _woken(queue: Queue, report: UploadReport) -> UploadReport:
     """The queue may be empty, and then nothing else would feed this upload or the next."""
     if report.order:
-        queue.send_many([tickets.wake_up(is_fifo=is_fifo(queue))])
+        tickets.wake_up(queue)
     return report

@@ -39,7 +39,7 @@ def in_parts(rows: Iterable[Row]) -> Iterator[list[Row]]:
     size = 0
     for row in rows:
         part.append(row)
-        size += len(row.raw) + len(row.cells) + sum(map(len, row.cells))
+        size += row.size
         if len(part) == PART_ROWS or size >= PART_CHARACTERS:
             yield part
             part, size = [], 0

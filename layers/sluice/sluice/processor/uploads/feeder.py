@@ -13,7 +13,7 @@ from itertools import islice
 from attrs import evolve, frozen
 
 from sluice.incidents import Incidents
-from sluice.ports import Clock, Message, Queue, is_fifo
+from sluice.ports import Clock, Message, Queue
 from sluice.processor.limits.turns import Limits
 from sluice.processor.settings import Settings
 from sluice.processor.uploads import accounting, messages, notices, tickets, window
@@ -77,7 +77,7 @@ class Feeder:
             self._write(report, notified)
 
     def wake_up(self) -> None:
-        self._queue.send_many([tickets.wake_up(is_fifo=is_fifo(self._queue))])
+        tickets.wake_up(self._queue)
 
     def _round(
         self, news: Mapping[str, News], trigger: Trigger, settings: Settings | None

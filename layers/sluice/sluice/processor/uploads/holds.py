@@ -60,7 +60,7 @@ def must_be_replaced(report: UploadReport, ticket: Ticket, message: Message, now
     if _was_tried(report, ticket):
         # Newer rows may be taking its turns. Without any, it expires as another job would.
         return is_old and not report.group and len(feed.tried) < (report.rows or 0)
-    first = ticket.indexes[0] - ticket.indexes[0] % (feed.bundle_size or 1)
+    first = feed.start_of_bundle(ticket.indexes[0])
     return is_old or bool(report.group and feed.tried.below < first)
 
 

@@ -24,7 +24,7 @@ UNREADABLE_ROWS = "Some rows of an upload cannot be read."
 def for_rows(report: UploadReport, rows: Iterable[tuple[int, Row]]) -> Iterator[Outgoing]:
     """A bundle depends only on its rows' indexes, so it is the same if it is queued again."""
     feed = report.feed
-    for _, found in groupby(rows, lambda pair: pair[0] // (feed.bundle_size or 1)):
+    for _, found in groupby(rows, lambda pair: pair[0] // feed.rows_in_a_message):
         for ticket, body, attributes in _for_one_bundle(report, found):
             if all(index in feed.tried for index in ticket.indexes):
                 continue
@@ -53,7 +53,7 @@ def letter_for(
     report: UploadReport, index: int, row: Row, message: Message
 ) -> tuple[Message, Cause, Result]:
     """For a row that cannot become a job. `message` is the one that stands for it."""
-    origin = RowOrigin(report.id, report.found_as or report.upload, row.number)
+    origin = RowOrigin(report.id, report.source, row.number)
     ticket = Ticket(report.name, (index,), row=row.number)
     attributes = origin.as_attributes() | ticket.as_attributes() | repairs.attributes_of(row)
     problem = row.problem or REFUSED_BY_SQS
@@ -66,7 +66,7 @@ def _for_one_bundle(
     report: UploadReport, rows: Iterable[tuple[int, Row]]
 ) -> Iterator[tuple[Ticket, str, dict[str, Attribute]]]:
     """Large rows need several messages."""
-    upload = report.found_as or report.upload
+    upload = report.source
     ticket, size = Ticket(report.name, (), report.feed.generation), report.feed.bundle_size
     indexes: dict[int, int] = {}
     unreadable: list[int] = []
@@ -79,7 +79,7 @@ def _for_one_bundle(
             else:
                 unreadable.append(index)
 
-    for bundle in bundles.pack(lines(), size or 1):
+    for bundle in bundles.pack(lines(), report.feed.rows_in_a_message):
         own = evolve(ticket, indexes=tuple(indexes[line.number] for line in bundle))
         if size and size_of(body := bundles.body_of(bundle), {}) <= bundles.MAX_BODY_BYTES:
             yield own, body, bundles.attributes_of(bundles.Origin(report.id, upload))

@@ -16,8 +16,8 @@ def about(report: UploadReport, stack: str) -> Notice:
         "waiting": report.waiting,
     }
     summary = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
-    causes = sorted(report.causes.values(), key=lambda each: -each.rows)[:MAX_CAUSES_SHOWN]
-    lines = [f"  {each.rows:,} like row {each.row}: {each.example}" for each in causes if each.rows]
+    causes = report.commonest_causes[:MAX_CAUSES_SHOWN]
+    lines = [f"  {each.rows:,} like row {each.row}: {each.example}" for each in causes]
     steps = [
         ("For details", "show", ""),
         ("To get the failed rows, which you can correct and upload", "rejects", " -o rejects.csv"),

@@ -101,6 +101,13 @@ class Feed:
     """A count of rows that decays from `tried_at`, as `window.py` describes."""
     tried_at: float = 0.0
 
+    @property
+    def rows_in_a_message(self) -> int:
+        return self.bundle_size or 1
+
+    def start_of_bundle(self, index: int) -> int:
+        return index - index % self.rows_in_a_message
+
 
 @frozen
 class Mark:
@@ -151,6 +158,21 @@ class UploadReport:
     def short_id(self) -> str:
         """What people see and type. Two of a stack's uploads could share a shorter start."""
         return self.id[:SHORT_ID]
+
+    @property
+    def source(self) -> Upload:
+        """The object from which its rows were read."""
+        return self.found_as or self.upload
+
+    @property
+    def line(self) -> str:
+        """Uploads with the same line are sent one after another."""
+        return self.group or self.name
+
+    @property
+    def commonest_causes(self) -> list[CauseCount]:
+        """Leaves out a cause whose rows have all been delivered since."""
+        return sorted((c for c in self.causes.values() if c.rows), key=lambda c: -c.rows)
 
     @property
     def delivered(self) -> int:

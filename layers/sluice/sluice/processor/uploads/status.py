@@ -117,7 +117,7 @@ def seconds_to_clear(messages: int, uploads: Sequence[UploadReport], capacity: C
 
 def calls_for(report: UploadReport, count: int) -> int:
     """The fewest calls that so many of the upload's rows need."""
-    return math.ceil(count / (report.feed.bundle_size or 1))
+    return math.ceil(count / report.feed.rows_in_a_message)
 
 
 def finish_time(
@@ -127,7 +127,7 @@ def finish_time(
     own = [*holds(report, uploads).ahead, report]
     if any(each.state != "sending" or each.rows is None for each in own):
         return None
-    others = [line for line in _moving_lines(uploads) if _line_of(line[0]) != _line_of(report)]
+    others = [line for line in _moving_lines(uploads) if line[0].line != report.line]
     # The lines take turns, so no other makes more calls than this one before this one ends.
     calls = sum(min(_calls_left(line), _calls_left(own)) for line in (own, *others))
     least = max(capacity.seconds_for(calls), _in_order(own, capacity))
@@ -144,13 +144,9 @@ def _moving_lines(uploads: Sequence[UploadReport]) -> list[list[UploadReport]]:
     """A line is a FIFO group's uploads up to its first paused one, or else a single upload."""
     lines = defaultdict(list)
     for each in uploads:
-        lines[_line_of(each)].append(each)
+        lines[each.line].append(each)
     moving = (takewhile(lambda each: each.state == "sending", line) for line in lines.values())
     return [line for line in map(list, moving) if line]
-
-
-def _line_of(report: UploadReport) -> str:
-    return report.group or report.name
 
 
 def _calls_left(line: Sequence[UploadReport]) -> int:
@@ -169,7 +165,7 @@ def _calls_per_second(report: UploadReport, now: float) -> float:
     first, last = report.marks[0], report.marks[-1]
     start = first if last.at - first.at <= 2 * MARK_EVERY else last
     done, seconds = len(report.settled) - start.rows, now - start.at
-    return done / (report.feed.bundle_size or 1) / seconds if seconds > 0 else 0.0
+    return done / report.feed.rows_in_a_message / seconds if seconds > 0 else 0.0
 
 
 def _status(report: UploadReport, index: int, row: Row, result: Result | None) -> RowStatus:

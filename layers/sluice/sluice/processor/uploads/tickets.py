@@ -6,7 +6,7 @@ from attrs import evolve, frozen
 
 from sluice import records
 from sluice.letters import TICKET
-from sluice.ports import Attribute, Message, Outgoing, SluiceError
+from sluice.ports import Attribute, Message, Outgoing, Queue, SluiceError, is_fifo
 
 WAKE_UP = "sluice.wake-up"
 
@@ -66,10 +66,11 @@ def as_letter(message: Message) -> Message:
     return evolve(message, attributes={**message.attributes, **attributes})
 
 
-def wake_up(*, is_fifo: bool) -> Outgoing:
-    """A message that only makes the processor look at the open uploads.
+def wake_up(queue: Queue) -> None:
+    """Sends a message that only makes the processor look at the open uploads.
 
     Its body is not JSON, so a release that does not know it would not post it.
     """
-    group = unique = f"{WAKE_UP}:{uuid.uuid4().hex}" if is_fifo else None
-    return Outgoing("Feed the open uploads.", {WAKE_UP: Attribute("String", "1")}, group, unique)
+    group = unique = f"{WAKE_UP}:{uuid.uuid4().hex}" if is_fifo(queue) else None
+    attributes = {WAKE_UP: Attribute("String", "1")}
+    queue.send_many([Outgoing("Feed the open uploads.", attributes, group, unique)])

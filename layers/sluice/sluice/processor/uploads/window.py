@@ -44,12 +44,12 @@ def in_queue(report: UploadReport) -> int:
     feed = report.feed
     if report.state != "sending":
         return 0
-    return math.ceil(feed.tried.missing(0, feed.queued) / (feed.bundle_size or 1))
+    return math.ceil(feed.tried.missing(0, feed.queued) / feed.rows_in_a_message)
 
 
 def has_many_retries(report: UploadReport) -> bool:
     feed = report.feed
-    return len(feed.tried) - len(report.settled) >= MAX_THROTTLED * (feed.bundle_size or 1)
+    return len(feed.tried) - len(report.settled) >= MAX_THROTTLED * feed.rows_in_a_message
 
 
 def may_be_fed(open_uploads: Sequence[UploadReport]) -> list[UploadReport]:
@@ -57,7 +57,7 @@ def may_be_fed(open_uploads: Sequence[UploadReport]) -> list[UploadReport]:
     first: dict[str, UploadReport] = {}
     for report in open_uploads:
         if not report.has_ended:
-            first.setdefault(report.group or report.name, report)
+            first.setdefault(report.line, report)
     return [report for report in first.values() if report.state == "sending"]
 
 
@@ -70,7 +70,7 @@ def size(
 ) -> float:
     """In messages. It is less than one if the limits allow less than a call in AHEAD seconds."""
     instances = max(concurrency, 2)  # Lambda runs no fewer.
-    recent = sum(_recent_rows(each.feed, now) / (each.feed.bundle_size or 1) for each in uploads)
+    recent = sum(_recent_rows(each.feed, now) / each.feed.rows_in_a_message for each in uploads)
     interval = turns.usual_interval(limits, settings.rate, settings.cost_rate, now)
     quotas = [quota.amount * max(AHEAD / quota.period, 1) for quota in settings.rate.quotas]
     # Slow calls keep more instances busy than have finished lately.
@@ -104,7 +104,7 @@ def filled(
 ) -> tuple[UploadReport, Handoff | None]:
     """Marks further rows as queued, in whole bundles, until the upload has its share."""
     feed, rows = report.feed, report.rows or 0
-    step, stop, wanted = feed.bundle_size or 1, feed.queued, share - in_queue(report)
+    step, stop, wanted = feed.rows_in_a_message, feed.queued, share - in_queue(report)
     while report.state == "sending" and wanted > 0 and stop < rows:
         start, stop = stop, min(stop + step, rows)
         wanted -= bool(feed.tried.missing(start, stop))
