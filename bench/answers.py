@@ -5,10 +5,11 @@ import json
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from bench.disk_bucket import DiskBucket
 from bench.memory import peak_megabytes
 from bench.table import print_table
 from sluice import Response
@@ -22,7 +23,6 @@ from sluice.processor.uploads.tickets import Source
 from sluice_cli.services.uploads.output import save_rows
 from sluice_cli.services.uploads.results import Counts, joined_rows
 from sluice_cli.services.uploads.service import UploadService
-from tests.support.fakes import FakeBucket
 from tests.support.processor_rig import ProcessorRig
 from tests.support.stored_uploads import StoredUploads
 
@@ -43,33 +43,10 @@ BODIES: dict[str, Callable[[], bytes]] = {
 }
 
 
-class OnDisk(FakeBucket):
-    def __init__(self, folder: str) -> None:
-        super().__init__()
-        self._folder = Path(folder)
-
-    def put_bytes(self, key: str, content: bytes) -> None:
-        (path := self._folder / key).parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content)
-
-    def put_many(self, texts: dict[str, str]) -> None:
-        for key, text in texts.items():
-            self.put_bytes(key, text.encode())
-
-    def get_bytes(self, key: str) -> bytes:
-        return (self._folder / key).read_bytes()
-
-    def get(self, key: str) -> str:
-        return self.get_bytes(key).decode()
-
-    def pages(self, prefix: str) -> Iterator[list[str]]:
-        return ([prefix + path.name] for path in (self._folder / prefix).iterdir())
-
-
 def store(case: str, folder: str) -> float:
     """Ten jobs in one invocation. Returns the seconds for each."""
     rig = ProcessorRig(keep_answers="true", auth=f"bearer {SECRET}", fail_if="body.status = 'no'")
-    rig.archive, rig.api.answer = OnDisk(folder), lambda _: Response(200, {}, BODIES[case]())
+    rig.archive, rig.api.answer = DiskBucket(folder), lambda _: Response(200, {}, BODIES[case]())
     rig.send(*range(10))
     began = time.perf_counter()
     rig.play()
@@ -79,7 +56,7 @@ def store(case: str, folder: str) -> float:
 
 def join(count: int, folder: str) -> float:
     """The rows were sent in batches, and each has 200 bytes of its answer."""
-    rig, bucket = ProcessorRig(), OnDisk(folder)
+    rig, bucket = ProcessorRig(), DiskBucket(folder)
     reports, copy = Reports(rig.upload_table), Copy("", count, count // PART_ROWS)
     report = StoredUploads(reports, bucket, rig.clock).add("a.csv", rows=count, copy=copy)
     for first in range(0, count, PART_ROWS):

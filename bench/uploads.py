@@ -12,9 +12,9 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
+from bench.disk_bucket import DiskBucket
 from bench.memory import peak_megabytes
 from bench.prices import CALL_SECONDS
 from bench.table import print_table
@@ -119,20 +119,6 @@ def with_faults(rows: int, settings: dict[str, Any], seed: int = 0) -> Account:
     return rig.account()
 
 
-class OnDisk(dict[str, str]):
-    """The archive's objects. In memory, they would count as the processor's."""
-
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-
-    def update(self, texts: Mapping[str, str]) -> None:
-        for key, text in texts.items():
-            (self._folder / key.replace("/", "-")).write_text(text)
-
-    def get(self, key: str) -> str:
-        return (self._folder / key.replace("/", "-")).read_text()
-
-
 def at_size(rows: int) -> tuple[Account, float, float, int]:
     """Returns the account, CPU seconds, peak megabytes, and the reads of `upload show`."""
     logging.disable()
@@ -147,7 +133,7 @@ def at_size(rows: int) -> tuple[Account, float, float, int]:
     rig.objects.describe = lambda upload: ObjectFacts("etag", 110 * rows, "text/csv")
     rig.send(rig.upload("a", b""))
     with tempfile.TemporaryDirectory() as folder:
-        rig.archive.objects, began = OnDisk(Path(folder)), time.process_time()
+        rig.archive, began = DiskBucket(folder), time.process_time()
         rig.play(10)
         reads = reads_of_show(rig)
         while rig.queue.messages:
