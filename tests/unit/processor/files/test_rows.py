@@ -5,6 +5,7 @@ import io
 import json
 import lzma
 import tarfile
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given
@@ -85,7 +86,8 @@ cells = st.text(' ,;"\n\r\té1', max_size=6).map(lambda text: text + "x")
 def test_whatever_a_spreadsheet_writes_comes_back_however_it_is_split(table, delimiter, chunk):
     text = io.StringIO()
     csv.writer(text, delimiter=delimiter).writerows([("a", "b"), *table])
-    assert read(text.getvalue(), chunk=chunk) == [{"a": a, "b": b} for a, b in table]
+    with patch.object(streams, "HEAD", 1):  # Otherwise so short a file is joined into one chunk.
+        assert read(text.getvalue(), chunk=chunk) == [{"a": a, "b": b} for a, b in table]
 
 
 def test_a_byte_order_mark_outweighs_the_encoding():
