@@ -235,6 +235,75 @@ class Targets(Protocol):
         """Invokes a function asynchronously, so that a failure becomes a dead letter again."""
 
 
+Place = Literal[
+    "redrive policy",
+    "mapping destination",
+    "function DLQ",
+    "function destination",
+    "rule target",
+    "schedule target",
+    "subscription",
+]
+"""The seven places that can name a dead-letter queue. The cheapest to read come first."""
+
+
+@frozen
+class DlqUse:
+    """One resource that sends its failures to a queue."""
+
+    queue: str
+    place: Place
+    source: str
+    """The ARN of the queue, function, rule, schedule or topic."""
+    target: str = ""
+    """The ARN of the queue or function that a retry would go to, if there is one."""
+
+
+class Account(Protocol):
+    """What the caller's account has in one region."""
+
+    def queues(self, prefix: str = "") -> list[str]:
+        """The ARNs of the queues whose names start with the prefix."""
+
+    def dlq_uses(self, place: Place) -> Iterator[DlqUse | CallFailed | None]:
+        """Reads only as far as it is iterated, and yields at least once for each call or batch.
+
+        None stands for calls that found nothing, so that the caller can stop between any two.
+        A resource that cannot be read yields its error. A listing that fails raises it.
+        """
+
+    def is_work_queue(self, arn: str) -> bool:
+        """Whether the queue has a redrive policy of its own, or an enabled Lambda mapping."""
+
+
+@frozen
+class Consumer:
+    """A Lambda function that reads a queue."""
+
+    function: str
+    log_group: str
+    timeout: float
+    batching_window: float = 0.0
+
+
+@frozen
+class LogEvent:
+    at: float
+    stream: str
+    text: str
+
+
+class Logs(Protocol):
+    def consumers(self, queue: str) -> list[Consumer]: ...
+    def retry_span(self, queue: str) -> float | None:
+        """The queue's visibility timeout times its `maxReceiveCount`, if they can be read."""
+
+    def events(
+        self, group: str, start: float, end: float, *, term: str = "", stream: str = ""
+    ) -> Iterator[list[LogEvent]]:
+        """Yields pages, oldest first, of the events that contain `term`. A page may be empty."""
+
+
 class Cdn(Protocol):
     def configuration(self, distribution_id: str) -> Mapping[str, Any]: ...
     def caches_by_query(self, cache_policy_id: str) -> bool: ...
