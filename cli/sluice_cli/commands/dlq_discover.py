@@ -13,6 +13,13 @@ if TYPE_CHECKING:
     from sluice_cli.services.dead_letters.suggestions import Suggestion
     from sluice_cli.services.stack import StackOptions
 
+SERVICES = {
+    "sqs": "SQS",
+    "lambda": "Lambda",
+    "events": "EventBridge",
+    "scheduler": "EventBridge Scheduler",
+    "sns": "SNS",
+}
 REMARKS = {
     "unchecked": "Only sampled: it could not be checked for being a work queue, or Sluice's own.",
     "unreadable": "Only sampled: it could not be read, so it could not be checked.",
@@ -65,7 +72,7 @@ def _show_discovery(found: "Discovery") -> None:
     say(f"Found {counted(len(found.dlqs), 'dead-letter queue')}.{but}")
     if found.lookalikes:
         say()
-        say("These have the name of a dead-letter queue, but nothing was found that uses them:")
+        say("These look like dead-letter queues, but nothing found in AWS names them as one:")
         say(f"  {', '.join(map(arns.name_of, found.lookalikes))}")
         say("If a library such as MassTransit or NServiceBus fills one, add its ARN yourself.")
 
@@ -118,7 +125,8 @@ def _notes(suggestion: "Suggestion", where: list[str]) -> list[str]:
     for name, left_out in suggestion.too_many.items():
         notes.append(
             f"{name} is full at 4,096 bytes, and leaves out {len(left_out):,}: "
-            f"{', '.join(map(arns.name_of, left_out))}. Use a second stack for those."
+            f"{', '.join(map(arns.name_of, left_out))}. To cover them, split the dead-letter "
+            "queues between two stacks."
         )
     if suggestion.foreign_targets:
         notes.append(
@@ -135,9 +143,10 @@ def _notes(suggestion: "Suggestion", where: list[str]) -> list[str]:
 
 
 def _warning(problem: "Problem") -> str:
-    cause = f"You need {problem.action}." if problem.is_denied else problem.first_error
-    failure = "denied access" if problem.is_denied else "failed"
-    return f"{problem.service} {failure}. Not fully read: {', '.join(problem.unread)}. {cause}"
+    service, unread = SERVICES[problem.service], f"Not fully read: {', '.join(problem.unread)}."
+    if problem.is_denied:
+        return f"{service} denied access. You need the permission {problem.action}. {unread}"
+    return f"A call to {service} failed. {unread} {problem.first_error}"
 
 
 def _discovery_json(found: "Discovery") -> dict[str, Any]:
