@@ -97,21 +97,27 @@ Parameters:
   DeadLetterQueueArns:
     Type: CommaDelimitedList
     Default: ""
-    AllowedPattern: '^( *arn:[a-z-]+:sqs:[a-z0-9-]+:\d{12}:[\w.-]+ *)?$'
-    ConstraintDescription: must be the ARNs of queues, not their URLs, separated by commas
-    Description: Your dead-letter queues that the inspector should sample and report on. Their messages stay in the queue.
+    AllowedPattern: '^( *arn:[a-z-]+:sqs:[a-z0-9-]+:\d{12}:[\w.-]+ *)?$|^ *arn:[a-z-]+:sqs:[a-z0-9-]+:\d{12}:[\w.*-]+ *$'
+    ConstraintDescription: must be the ARNs of queues, not their URLs, separated by commas, and with * only in a name
+    Description: Your dead-letter queues that the inspector should sample and report on. Their messages stay in the queue. A name may have a *.
   CollectedQueueArns:
     Type: CommaDelimitedList
     Default: ""
-    AllowedPattern: '^( *arn:[a-z-]+:sqs:[a-z0-9-]+:\d{12}:[\w.-]+ *)?$'
-    ConstraintDescription: must be the ARNs of queues, not their URLs, separated by commas
-    Description: Your dead-letter queues whose messages the inspector should move to its archive, from which they can be retried.
+    AllowedPattern: '^( *arn:[a-z-]+:sqs:[a-z0-9-]+:\d{12}:[\w.-]+ *)?$|^ *arn:[a-z-]+:sqs:[a-z0-9-]+:\d{12}:[\w.*-]+ *$'
+    ConstraintDescription: must be the ARNs of queues, not their URLs, separated by commas, and with * only in a name
+    Description: Your dead-letter queues whose messages the inspector should move to its archive, from which they can be retried. A name may have a *.
   RetryTargetArns:
     Type: CommaDelimitedList
     Default: ""
-    AllowedPattern: '^( *arn:[a-z-]+:(sqs|lambda):[a-z0-9-]+:\d{12}:[\w.:-]+ *)?$'
-    ConstraintDescription: must be the ARNs of queues or functions, separated by commas
-    Description: The queues and functions to which the inspector may send archived messages when it retries them.
+    AllowedPattern: '^( *arn:[a-z-]+:(sqs|lambda):[a-z0-9-]+:\d{12}:[\w.:-]+ *)?$|^ *arn:[a-z-]+:(sqs:[a-z0-9-]+:\d{12}|lambda:[a-z0-9-]+:\d{12}:function):[\w.:*-]+ *$'
+    ConstraintDescription: must be the ARNs of queues or functions, separated by commas, and with * only in a name
+    Description: The queues and functions to which the inspector may send archived messages when it retries them. A name may have a *.
+  ConsumerLogGroups:
+    Type: CommaDelimitedList
+    Default: ""
+    AllowedPattern: '^( *[\w./#*-]+ *)?$'
+    ConstraintDescription: must be the names of log groups, not their ARNs, separated by commas
+    Description: The log groups of your Lambda consumers, which the inspector may search for the cause of a dead letter. A name may have a *.
   WatchedQueueArns:
     Type: CommaDelimitedList
     Default: ""
@@ -200,6 +206,8 @@ Rules:
         AssertDescription: Your dead-letter queues are not read while EnableInspector is false.
       - Assert: {"Fn::EachMemberEquals": [!Ref RetryTargetArns, ""]}
         AssertDescription: RetryTargetArns has no effect while EnableInspector is false.
+      - Assert: {"Fn::EachMemberEquals": [!Ref ConsumerLogGroups, ""]}
+        AssertDescription: ConsumerLogGroups has no effect while EnableInspector is false.
   ScalerNeedsItsGroup:
     RuleCondition: !Not [!Equals [!Ref ScalerQueueArn, ""]]
     Assertions:
@@ -240,6 +248,17 @@ Conditions:
   SamplesQueues: !Not [!Equals [!Join ["", !Ref DeadLetterQueueArns], ""]]
   CollectsQueues: !Not [!Equals [!Join ["", !Ref CollectedQueueArns], ""]]
   HasRetryTargets: !Not [!Equals [!Join ["", !Ref RetryTargetArns], ""]]
+  # A list has a pattern if taking out each * changes it.
+  SamplesByPattern: !Not
+    - !Equals
+      - !Join ["", !Ref DeadLetterQueueArns]
+      - !Join ["", !Split ["*", !Join ["", !Ref DeadLetterQueueArns]]]
+  CollectsByPattern: !Not
+    - !Equals
+      - !Join ["", !Ref CollectedQueueArns]
+      - !Join ["", !Split ["*", !Join ["", !Ref CollectedQueueArns]]]
+  HasQueuePatterns: !Or [!Condition SamplesByPattern, !Condition CollectsByPattern]
+  ReadsConsumerLogs: !Not [!Equals [!Select [0, !Ref ConsumerLogGroups], ""]]
   WatchesQueues: !Not [!Equals [!Join ["", !Ref WatchedQueueArns], ""]]
   Watches: !Or [!Condition Processes, !Condition WatchesQueues]
   Scales: !Not [!Equals [!Ref ScalerQueueArn, ""]]
@@ -1673,6 +1692,7 @@ Resources:
               - !If [CollectsQueues, !Ref CollectedQueuesList, ""]
           SAMPLED_QUEUE_ARNS: !If [SamplesQueues, !Ref SampledQueuesList, ""]
           RETRY_TARGET_ARNS: !If [HasRetryTargets, !Ref RetryTargetsList, ""]
+          LOG_GROUP_LIST: !If [ReadsConsumerLogs, !Ref ConsumerLogsList, ""]
       # A failed run needs no retry and no destination, because the next run finds the same work.
       EventInvokeConfig: {MaximumRetryAttempts: 0, MaximumEventAgeInSeconds: 60}
       Events:
@@ -1739,6 +1759,7 @@ Resources:
         - !If [CollectsQueues, !Ref CollectedQueuesPolicy, !Ref AWS::NoValue]
         - !If [SamplesQueues, !Ref SampledQueuesPolicy, !Ref AWS::NoValue]
         - !If [HasRetryTargets, !Ref RetryTargetsPolicy, !Ref AWS::NoValue]
+        - !If [ReadsConsumerLogs, !Ref ConsumerLogsPolicy, !Ref AWS::NoValue]
       AssumeRolePolicyDocument:
         Version: "2012-10-17"
         Statement:
@@ -1789,6 +1810,39 @@ Resources:
                   - !GetAtt Notifier.Arn
                   - !If [Invalidates, !GetAtt ChangeQueue.Arn, !Ref AWS::NoValue]
                   - !If [Processes, !GetAtt JobQueue.Arn, !Ref AWS::NoValue]
+              # To find the queues that a pattern matches, and to tell which are work queues.
+              - !If
+                - HasQueuePatterns
+                - {Effect: Allow, Action: [lambda:ListEventSourceMappings, sqs:ListQueues], Resource: "*"}
+                - !Ref AWS::NoValue
+              # To check that something names a matched queue as its dead-letter queue.
+              - !If
+                - CollectsByPattern
+                - Effect: Allow
+                  Action:
+                    - events:ListEventBuses
+                    - events:ListRules
+                    - lambda:ListFunctions
+                    - scheduler:ListSchedules
+                    - sns:ListSubscriptions
+                  Resource: "*"
+                - !Ref AWS::NoValue
+              - !If
+                - CollectsByPattern
+                - Effect: Allow
+                  Action:
+                    - events:ListTargetsByRule
+                    - lambda:ListFunctionEventInvokeConfigs
+                    - scheduler:GetSchedule
+                    - sns:GetSubscriptionAttributes
+                    - sqs:GetQueueAttributes
+                  Resource:
+                    - !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:rule/*
+                    - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:*
+                    - !Sub arn:${AWS::Partition}:scheduler:${AWS::Region}:${AWS::AccountId}:schedule/*
+                    - !Sub arn:${AWS::Partition}:sns:${AWS::Region}:*:*
+                    - !Sub arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:*
+                - !Ref AWS::NoValue
               - !If
                 - HasKmsKeys
                 - Effect: Allow
@@ -1880,6 +1934,42 @@ Resources:
           - Effect: Allow
             Action: ssm:GetParameter
             Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/sluice/${AWS::StackName}.lists/RetryTargetArns
+
+  ConsumerLogsList:
+    Type: AWS::SSM::Parameter
+    Condition: ReadsConsumerLogs
+    DependsOn: ConsumerLogsPolicy
+    Properties:
+      Name: !Sub /sluice/${AWS::StackName}.lists/ConsumerLogGroups
+      Description: The stack writes this list. To change it, change the stack parameter of the same name.
+      Type: String
+      Value: !Join [",", !Ref ConsumerLogGroups]
+
+  ConsumerLogsPolicy:
+    Type: AWS::IAM::ManagedPolicy
+    Condition: ReadsConsumerLogs
+    Properties:
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Action: logs:FilterLogEvents
+            # Join's separator must be a literal, so the region and the account are wildcards.
+            Resource: !Split
+              - ","
+              - !Sub
+                - arn:*:logs:*:*:log-group:${Names}:*
+                - Names: !Join [":*,arn:*:logs:*:*:log-group:", !Ref ConsumerLogGroups]
+          # To find a queue's consumer, its log group, and how long its receives can last.
+          - {Effect: Allow, Action: lambda:ListEventSourceMappings, Resource: "*"}
+          - Effect: Allow
+            Action: [lambda:GetFunctionConfiguration, sqs:GetQueueAttributes, sqs:GetQueueUrl]
+            Resource:
+              - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:*
+              - !Sub arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:*
+          - Effect: Allow
+            Action: ssm:GetParameter
+            Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/sluice/${AWS::StackName}.lists/ConsumerLogGroups
 
   # ---------------------------------------------------------------------------------- Notifier
 

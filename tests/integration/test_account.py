@@ -283,13 +283,12 @@ def test_a_work_queue_has_a_redrive_policy_or_an_enabled_mapping(account, client
         client("lambda").create_event_source_mapping(
             FunctionName="resize", EventSourceArn=arn, Enabled=arn == consumed
         )
-    verdicts = in_parallel(account.is_work_queue, [tier, consumed, paused, DLQ])
-    assert verdicts == [True, True, False, False]
+    assert account.work_queues([tier, consumed, paused, DLQ]) == {tier, consumed}
 
 
 def test_a_queue_that_cannot_be_found_is_not_declared_idle(account):
     with pytest.raises(CallFailed):
-        account.is_work_queue(queue_arn("hidden"))
+        account.work_queues([queue_arn("hidden")])
 
 
 def test_threads_together_keep_to_the_rate_of_lambda(account, client, monkeypatch):
@@ -300,6 +299,6 @@ def test_threads_together_keep_to_the_rate_of_lambda(account, client, monkeypatc
         turns.append(time.monotonic())
 
     monkeypatch.setattr(module.time, "sleep", sleep)
-    in_parallel(account.is_work_queue, [DLQ] * 6)
+    in_parallel(account.work_queues, [[DLQ]] * 6)
     assert len(turns) == 6
     assert all(later - earlier > 1 / 15 for earlier, later in pairwise(turns))

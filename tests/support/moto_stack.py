@@ -62,6 +62,7 @@ def variables(part):
         "COLLECTED_QUEUE_ARNS": queue_arn("dlq"),
         "SAMPLED_QUEUE_ARNS": queue_arn("sampled"),
         "RETRY_TARGET_ARNS": queue_arn("orders"),
+        "LOG_GROUP_LIST": "",
         "WATCHED_QUEUE_ARNS": queue_arn("orders"),
         "JOB_QUEUE_ARN": queue_arn("jobs"),
         "PROCESSOR_TABLE_NAME": "processor",

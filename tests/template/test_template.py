@@ -105,8 +105,17 @@ def test_roles_name_their_actions_and_resources():
     assert unscoped == [
         "cloudfront:GetCachePolicy",
         "cloudfront:GetCachePolicy",
+        ["lambda:ListEventSourceMappings", "sqs:ListQueues"],
+        [
+            "events:ListEventBuses",
+            "events:ListRules",
+            "lambda:ListFunctions",
+            "scheduler:ListSchedules",
+            "sns:ListSubscriptions",
+        ],
         "cloudwatch:GetMetricStatistics",
         "autoscaling:DescribeAutoScalingGroups",
+        "lambda:ListEventSourceMappings",
     ]
 
 

@@ -12,7 +12,7 @@ from typer import Option, Typer
 
 from sluice.notices import span
 from sluice.ports import SluiceError
-from sluice_cli.commands.options import Distributions, Json, with_stack_options
+from sluice_cli.commands.options import TIME_HELP, Distributions, Json, with_stack_options
 from sluice_cli.terminal import counted, err, print_json_lines, say
 
 if TYPE_CHECKING:
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 app = Typer()
 
 DEFAULT_SPAN = 30 * 86400
-TIME_HELP = "A time such as 2026-03-04T14:20 (UTC), or how long ago, such as 2h."
 
 
 @app.command()

@@ -14,6 +14,8 @@ from sluice.settings import Invalid, Reader, read_value
 T = TypeVar("T")
 Command = Callable[..., None]
 
+TIME_HELP = "A time such as 2026-03-04T14:20 (UTC), or how long ago, such as 2h."
+
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Distributions = Annotated[
     list[str] | None, Option(metavar="ID", help="Only this distribution. It can be repeated.")

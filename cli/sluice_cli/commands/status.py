@@ -170,13 +170,25 @@ def _uploads(state: "service.ProcessorState") -> list[str]:
 
 
 def _inspector(state: "service.InspectorState") -> Description:
-    lines = [f"{counted(state.letters, 'dead letter')} in {counted(len(state.groups), 'group')}"]
+    total = counted(state.letters, "dead letter")
+    lines = [f"{total} in {counted(len(state.groups), 'group')}"]
+    if state.sampled:
+        waiting = (
+            f"{sum(state.sampled.values()):,} in {counted(len(state.sampled), 'sampled queue')}"
+        )
+        lines = [f"{total}: {state.collected:,} collected, and {waiting}"]
     for group in state.groups[:MAX_LISTED]:
-        lines.append(f"{group.id}  {group.count:,}  {(group.cause or group.sample)[:70]}")
+        lines.append(
+            f"{group.id}  {group.count:,}  {(group.cause or group.job or group.sample)[:70]}"
+        )
+    for arn, depth in list(state.sampled.items())[:MAX_LISTED]:
+        lines.append(f"{arns.name_of(arn)}  {depth:,}")
     groups = [
         {"id": group.id, "count": group.count, "cause": group.cause} for group in state.groups
     ]
-    return {"letters": state.letters, "groups": groups}, lines
+    sampled = [{"queue": arn, "letters": depth} for arn, depth in state.sampled.items()]
+    facts = {"letters": state.letters, "collected": state.collected}
+    return facts | {"groups": groups, "sampled": sampled}, lines
 
 
 def _watchdog(state: "service.WatchdogState") -> Description:

@@ -4,9 +4,10 @@ A lease expires unless it is renewed, so a holder that was killed does not block
 long.
 """
 
+from threading import Lock
 from typing import Self
 
-from attrs import define, frozen
+from attrs import define, field, frozen
 
 from sluice.cleanup import cleaning_up
 from sluice.ports import Clock, Conflict, Store
@@ -40,6 +41,7 @@ class Lease:
     _term: float
     was_abandoned: bool
     """True if the previous holder's lease expired without being released."""
+    _renewing: Lock = field(factory=Lock, init=False, eq=False)
 
     @classmethod
     def take(cls, store: Store, name: str, clock: Clock, lasts: float = TERM) -> Self | None:
@@ -57,10 +59,11 @@ class Lease:
 
     def renew(self) -> None:
         """Call this between steps. It raises Conflict if someone else has taken the lease."""
-        now = self._clock.time()
-        if now - self._renewed_at >= RENEW_AFTER:
-            self._version = self._record.swap(Term(now + self._term), self._version)
-            self._renewed_at = now
+        with self._renewing:  # Two threads that renewed together would conflict with each other.
+            now = self._clock.time()
+            if now - self._renewed_at >= RENEW_AFTER:
+                self._version = self._record.swap(Term(now + self._term), self._version)
+                self._renewed_at = now
 
     def __enter__(self) -> Self:
         return self

@@ -16,6 +16,8 @@ MAX_TEXT = 60_000  # SNS takes 256 KiB, and a character needs up to four bytes.
 ABOUT_NOTIFIER = "notifier"
 # The incident key of the inspector's digests. No resolution follows a digest.
 DIGEST = "dead-letters"
+# A rule routes a digest to a channel by such a name. A test notice goes to every channel.
+CHANNEL_NAME, EVERY_CHANNEL = r"[a-z0-9][a-z0-9_.-]{0,49}", "*"
 
 # The notifier shortens a long notice by dropping whole sections.
 SECTION_BREAK = "\n\n"
@@ -63,7 +65,9 @@ class Admins:
     topic: Topic
     stack: str
 
-    def notify(self, notice: Notice, incident: str, *, resolved: bool = False) -> str:
+    def notify(
+        self, notice: Notice, incident: str, *, resolved: bool = False, channel: str = ""
+    ) -> str:
         """Publishes the notice on the admin topic, and returns the SNS message id."""
         subject = re.sub(r"[^!-~]+", " ", f"[{self.stack}] {notice.title}")[:MAX_SUBJECT]
         text = f"{notice.title}\nStack: {self.stack}\n\n{notice.text}"[:MAX_TEXT]
@@ -72,5 +76,6 @@ class Admins:
             "severity": notice.severity,
             "incident": f"{self.stack}/{incident}",
             "state": "resolved" if resolved else "open",
+            **({"channel": channel} if channel else {}),
         }
         return self.topic.publish(subject, text, attributes)

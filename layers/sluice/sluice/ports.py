@@ -37,6 +37,10 @@ Measure = Callable[[str, Literal["Count", "Seconds"], float], None]
 """Publishes one value of a CloudWatch metric, given its name and unit."""
 
 
+Parallel = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
+"""Works like `map`, and may make several calls at once. A virtual clock needs `map` itself."""
+
+
 class Clock(Protocol):
     """Times are seconds since the epoch. In production, the clock is the `time` module."""
 
@@ -272,8 +276,8 @@ class Account(Protocol):
         A resource that cannot be read yields its error. A listing that fails raises it.
         """
 
-    def is_work_queue(self, arn: str) -> bool:
-        """Whether the queue has a redrive policy of its own, or an enabled Lambda mapping."""
+    def work_queues(self, among: Iterable[str]) -> set[str]:
+        """Those that have a redrive policy of their own, or an enabled Lambda mapping."""
 
 
 @frozen

@@ -40,13 +40,14 @@ class Wiring:
         self._new_client: Callable[..., Any] = session.client if session else boto3.client
         self._clients: dict[tuple[str, Config], Any] = {}
 
-    def variable(self, name: str) -> str:
-        if name not in self._variables:
+    def variable(self, name: str, default: str | None = None) -> str:
+        """A variable needs a default if the command line may read it from an older stack."""
+        if (value := self._variables.get(name, default)) is None:
             raise SluiceError(
                 f"The environment variable {name} is not set. The template sets it for a deployed "
                 "function, and events/env.json sets it for `sam local invoke`."
             )
-        return self._variables[name]
+        return value
 
     def client(self, service: str, config: Config | None = None) -> Any:
         key = service, config or self._config

@@ -1,11 +1,14 @@
-"""Deletes a group's letters. An interrupted discard can be run again."""
+"""Deletes letters. An interrupted discard can be run again."""
 
+from collections import Counter
+from collections.abc import Container
 from itertools import islice
 
 from attrs import frozen
 
-from sluice.inspector.state import Group, archive_key
+from sluice.inspector.state import Entry, Group, archive_key
 from sluice.ports import MAX_WRITES
+from sluice_cli.services.dead_letters import search
 from sluice_cli.services.dead_letters.service import DeadLetterService
 from sluice_cli.services.progress import Advanced, OnProgress, ignore
 
@@ -14,29 +17,54 @@ BATCH_SIZE = MAX_WRITES - 1  # Each transaction also writes the group's counts.
 
 @frozen
 class DiscardPlan:
-    group: Group
+    groups: list[Group]
+    counts: dict[str, int]
+    """How many of each group's letters are to be deleted."""
+    letters: Container[str] | None
+    """Their ids, unless they are all of the groups' letters."""
     planned_at: float
     """Letters that are collected after this time stay, since the user did not confirm them."""
 
+    @property
+    def group(self) -> Group:
+        return self.groups[0]
 
-def plan_discard(service: DeadLetterService, group_id: str) -> DiscardPlan:
+    @property
+    def total(self) -> int:
+        return sum(self.counts.values())
+
+
+def plan_discard(
+    service: DeadLetterService,
+    group_id: str | None,
+    wanted: search.Filter = search.EVERYTHING,
+    on_progress: OnProgress = ignore,
+) -> DiscardPlan:
     """Says what `run_discard` would delete, and changes nothing."""
     now = service.ports.clock.time()
-    return DiscardPlan(service.find_group(group_id), now)
+    groups = search.groups_of(service, group_id, wanted)
+    letters = search.letter_ids(service, groups, wanted, on_progress)
+    counts = {g.id: g.count for g in groups} if letters is None else Counter(letters.values())
+    return DiscardPlan([each for each in groups if each.id in counts], counts, letters, now)
 
 
 def run_discard(
     service: DeadLetterService, plan: DiscardPlan, on_progress: OnProgress = ignore
 ) -> int:
     """Returns the number of letters that it deleted."""
-    group, discarded = plan.group, 0
+    discarded = 0
+
+    def is_planned(entry: Entry) -> bool:
+        lease.renew()  # Passing over the other letters of a large group can take long.
+        return search.is_planned(entry, plan.letters, plan.planned_at)
+
     with service.wait_for_lease(on_progress) as lease:
-        on_progress(Advanced("Discarding", 0, group.count))
-        entries = (e for e in service.index.entries([group]) if e.collected_at <= plan.planned_at)
-        while batch := list(islice(entries, BATCH_SIZE)):
-            lease.renew()
-            service.ports.archive.delete_many([archive_key(entry.letter) for entry in batch])
-            service.index.remove(group.id, batch, retried=False)
-            discarded += len(batch)
-            on_progress(Advanced("Discarding", discarded, group.count))
+        on_progress(Advanced("Discarding", 0, plan.total))
+        for group in plan.groups:
+            entries = filter(is_planned, service.index.entries([group]))
+            while batch := list(islice(entries, BATCH_SIZE)):
+                service.ports.archive.delete_many([archive_key(entry.letter) for entry in batch])
+                service.index.remove(group.id, batch, retried=False)
+                discarded += len(batch)
+                on_progress(Advanced("Discarding", discarded, plan.total))
     return discarded

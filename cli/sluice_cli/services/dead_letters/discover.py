@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Literal, get_args
 
-from attrs import frozen
+from attrs import evolve, frozen
 from boto3 import Session
 
 from sluice import arns
@@ -101,7 +101,7 @@ def discover_queues(session: Session, on_progress: OnProgress = ignore) -> Disco
 
     on_progress(Working("Reading the dead-letter queues"))
     describe = partial(search.describe, account=account, region=region, listed=all_queues or [])
-    dlqs = in_parallel(describe, _by_queue(uses))
+    dlqs = search.with_work_queues(in_parallel(describe, _by_queue(uses)))
     targets = {use.target for dlq in dlqs for use in dlq.uses if arns.is_queue(use.target)}
     in_parallel(search.read_key, [arn for arn in targets if not elsewhere(arn, account, region)])
 
@@ -167,6 +167,17 @@ class _Search:
         retention = int(attributes["MessageRetentionPeriod"])
         return DeadLetterQueue(arn, uses, self._status(arn), depth, retention)
 
+    def with_work_queues(self, dlqs: list[DeadLetterQueue]) -> list[DeadLetterQueue]:
+        readable = [dlq.arn for dlq in dlqs if dlq.status in ("ok", "unchecked")]
+        statuses: dict[str, Status]
+        try:
+            work = self._account.work_queues(readable) if readable else set()
+            statuses = dict.fromkeys(work, "work queue")
+        except CallFailed as error:
+            self.failures.append(("queue consumers", error))
+            statuses = dict.fromkeys(readable, "unchecked")
+        return [evolve(dlq, status=statuses.get(dlq.arn, dlq.status)) for dlq in dlqs]
+
     def read_key(self, arn: str) -> None:
         try:
             self._attributes(arn)
@@ -181,17 +192,10 @@ class _Search:
         return attributes
 
     def _status(self, arn: str) -> Status:
-        status: Status = "ok"
         try:
-            if SLUICE_TAG in self._account.queue_tags(arn):
-                return "sluice"
+            return "sluice" if SLUICE_TAG in self._account.queue_tags(arn) else "ok"
         except CallFailed as error:
             self.failures.append(("queue tags", error))
-            status = "unchecked"
-        try:
-            return "work queue" if self._account.is_work_queue(arn) else status
-        except CallFailed as error:
-            self.failures.append(("queue consumers", error))
             return "unchecked"
 
 

@@ -2,25 +2,23 @@
 
 import json
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import islice
 from pathlib import Path
 
 from attrs import frozen
 
-from sluice.inspector.interpret import interpret
 from sluice.inspector.outgoing import Edit
 from sluice.inspector.rows import origin_of
-from sluice.inspector.state import ORIGINAL_LABEL, Entry, Group
+from sluice.inspector.state import ORIGINAL_LABEL, Entry
 from sluice.letters import LABEL, attributes_as_json, attributes_from_json
-from sluice.ports import Message, SluiceError
+from sluice.ports import SluiceError
 from sluice.processor.files import rows
 from sluice.sqs_limits import MAX_BYTES, fits
+from sluice_cli.services.dead_letters import search
 from sluice_cli.services.dead_letters.service import DeadLetterService
-from sluice_cli.services.progress import Advanced, OnProgress, Progress, ignore
+from sluice_cli.services.progress import Advanced, OnProgress, ignore
 
-THREADS = 16
+PROGRESS_STEP = 20
 CHUNK = 1024 * 1024
 # A line may hold a letter twice, and JSON may spell each of its bytes with six characters.
 MAX_LINE = 16 * MAX_BYTES
@@ -34,23 +32,27 @@ class ExportedLetter:
 
 
 def export_lines(
-    service: DeadLetterService, group_id: str, on_progress: OnProgress = ignore
+    service: DeadLetterService,
+    group_id: str | None,
+    on_progress: OnProgress = ignore,
+    wanted: search.Filter = search.EVERYTHING,
 ) -> Iterator[str]:
-    """Yields a line for each of the group's letters, in order. Nothing in them is masked."""
-    group, done = service.find_group(group_id), 0
-    entries = service.index.entries([group])
-    notes: list[Progress] = []  # The threads collect them, so that only this one calls back.
-    fetch = partial(service.fetch, on_progress=notes.append)
-    on_progress(Advanced("Exporting", done, group.count))
-    with ThreadPoolExecutor(THREADS) as pool:
-        while batch := list(islice(entries, THREADS)):
-            for entry, message in zip(batch, pool.map(fetch, batch), strict=True):
-                if message:
-                    yield _line(group, entry, message)
-            while notes:
-                on_progress(notes.pop(0))
-            done += len(batch)
-            on_progress(Advanced("Exporting", done, group.count))
+    """Yields a line for each letter, in order. Nothing in them is masked.
+
+    Without `group_id`, the letters of every group are merged, which keeps a FIFO group's order.
+    """
+    groups = search.groups_of(service, group_id, wanted)
+    total = sum(group.count for group in groups)
+
+    def entries() -> Iterator[Entry]:
+        for done, entry in enumerate(service.index.entries(groups)):
+            if not done % PROGRESS_STEP:
+                on_progress(Advanced("Exporting", done, total))
+            yield entry
+
+    likely = search.likely(entries(), wanted)
+    yield from map(_line, search.read(service, groups, likely, wanted, on_progress))
+    on_progress(Advanced("Exporting", total, total))
 
 
 def read(path: Path) -> Iterator[ExportedLetter]:
@@ -66,15 +68,18 @@ def read(path: Path) -> Iterator[ExportedLetter]:
             raise SluiceError(f"{path}: {error}") from None
 
 
-def _line(group: Group, entry: Entry, message: Message) -> str:
-    envelope = interpret(message, group.signature.queue).envelope
+def _line(found: search.Found) -> str:
+    message, envelope = found.letter.message, found.letter.envelope
     fields: dict[str, object] = {
-        "id": entry.key,
+        "id": found.entry.key,
+        "group": found.group.id,
         "cause": envelope.cause,
         "body": envelope.payload,
         "attributes": attributes_as_json(envelope.attributes),
         "system": dict(message.system),
     }
+    if envelope.trace:
+        fields["trace"] = envelope.trace
     if origin := origin_of(message):
         fields["file"], fields["row"] = origin
     if (envelope.payload, envelope.attributes) != (message.body, message.attributes):

@@ -1,17 +1,18 @@
 """Sends letters back. Each leaves the index once it is sent, so a retry can be run again."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
+from itertools import islice
 from pathlib import Path
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from sluice.inspector import policy
 from sluice.inspector.outgoing import Edit
 from sluice.inspector.retry import Sender, Unsendable
 from sluice.inspector.state import Entry, Group
 from sluice.ports import CallFailed
-from sluice_cli.services.dead_letters import exports
+from sluice_cli.services.dead_letters import exports, search
 from sluice_cli.services.dead_letters.service import DeadLetterService
 from sluice_cli.services.progress import Advanced, OnProgress, ignore
 
@@ -31,9 +32,11 @@ class RetryPlan:
     """For each selected group that has no route, the reason."""
     export: Path | None
     skipped_lines: int
-    """Lines of the export whose letter has left the index, or is in a group not selected."""
+    """Lines of the export whose letter has left the index, or is not selected."""
     planned_at: float
     """Letters that are collected after this time stay, so one that fails again is not resent."""
+    letters: Container[str] | None = None
+    """The ids of the letters to send, if a filter or a limit leaves some out."""
 
     @property
     def total(self) -> int:
@@ -52,18 +55,24 @@ def plan_retry(
     export: Path | None = None,
     to: str | None = None,
     on_progress: OnProgress = ignore,
+    wanted: search.Filter = search.EVERYTHING,
+    limit: int | None = None,
 ) -> RetryPlan:
     """Says what `run_retry` would send, and changes nothing.
 
     Without `group_id` it selects every group. With `export` it selects only the letters in that
     file, and reads all of it, so that a bad line is refused before anything is sent.
+    `limit` takes the oldest of the selected letters that can be sent.
     """
     now = service.ports.clock.time()
-    selected = [service.find_group(group_id)] if group_id else service.groups()
-    groups = {group.id: group for group in selected if group.count}
+    selected = search.groups_of(service, group_id, wanted)
+    groups = {group.id: group for group in selected}
+    letters = search.letter_ids(service, selected, wanted, on_progress)
     counts, skipped_lines = Counter({id_: group.count for id_, group in groups.items()}), 0
+    if letters is not None:
+        counts = Counter(letters.values())
     if export:
-        counts = Counter(entry.group for entry, _ in _letters(service, groups, export))
+        counts = Counter(e.group for e in _entries(service, groups, export, letters, now))
         skipped_lines = sum(1 for _ in exports.read(export)) - counts.total()
 
     settings, scope = service.settings(on_progress), service.ports.scope
@@ -80,7 +89,13 @@ def plan_retry(
             refusals.append(f"{id_} has a target outside RetryTargetArns: add --to {target}")
         else:
             routes.append(Route(group, count, target))
-    return RetryPlan(routes, refusals, export, skipped_lines, now)
+    if limit:
+        routed = {route.group.id: route.group for route in routes}
+        first = islice(_entries(service, routed, export, letters, now), limit)
+        letters = {entry.letter: entry.group for entry in first}
+        counts = Counter(letters.values())
+        routes = [evolve(r, count=counts[r.group.id]) for r in routes if counts[r.group.id]]
+    return RetryPlan(routes, refusals, export, skipped_lines, now, letters)
 
 
 def run_retry(
@@ -96,7 +111,9 @@ def run_retry(
         on_progress(Advanced("Retrying", 0, total))
         sender = Sender(service.index, ports.archive, ports.targets, ports.clock, lease, rate)
         for entry, edit in _letters(service, groups, plan.export):
-            if entry.collected_at > plan.planned_at or not (route := routes.get(entry.group)):
+            lease.renew()
+            route = routes.get(entry.group)
+            if not (route and search.is_planned(entry, plan.letters, plan.planned_at)):
                 continue
             try:
                 retried += sender.send(
@@ -110,7 +127,20 @@ def run_retry(
                 del routes[entry.group]
             done += 1
             on_progress(Advanced("Retrying", done, total))
+            if plan.letters is not None and done >= total:
+                break
     return RetryResult(retried, problems)
+
+
+def _entries(
+    service: DeadLetterService,
+    groups: Mapping[str, Group],
+    export: Path | None,
+    letters: Container[str] | None,
+    now: float,
+) -> Iterator[Entry]:
+    entries = (entry for entry, _ in _letters(service, groups, export))
+    return (entry for entry in entries if search.is_planned(entry, letters, now))
 
 
 def _letters(

@@ -1,6 +1,6 @@
 """A deployed inspector's index and archive, reached with the caller's own credentials."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Self
 
@@ -36,16 +36,23 @@ class DeadLetterService:
 
     def groups(self) -> list[Group]:
         """The groups that hold letters, with the largest first."""
-        return status.read(self.ports.index).groups
+        return [group for group in self.index.all_groups() if group.count]
 
     def find_group(self, typed: str) -> Group:
         """Takes an id or its start. It finds an emptied group too, so a change can be run again."""
-        start, groups = typed.strip().lower(), status.read(self.ports.index).all_groups
-        found = [group for group in groups if start and group.id.startswith(start)]
-        if len(found) != 1:
-            problem = "Several groups start with" if found else "There is no group"
-            raise SluiceError(f"{problem} {typed!r}. `sluice dlq list` shows the groups.")
-        return found[0]
+        groups = {group.id: group for group in self.index.all_groups()}
+        if not any(id_.startswith(typed.strip().lower()) for id_ in groups):
+            id_, queue = self.locate(typed)
+            raise SluiceError(
+                f"The letters of {id_} are only sampled. See: sluice dlq peek {queue}"
+            )
+        return groups[_only_id(typed, groups)]
+
+    def locate(self, typed: str) -> tuple[str, str | None]:
+        """A group's whole id, and its queue's ARN if it is in a sampled queue."""
+        collected = dict.fromkeys(group.id for group in self.index.all_groups())
+        queues = status.sampled_groups(self.ports.index) | collected
+        return (id_ := _only_id(typed, queues)), queues[id_]
 
     def settings(self, on_progress: OnProgress) -> Settings:
         """Falls back to the defaults, so that a bad setting keeps nobody from their letters."""
@@ -73,3 +80,12 @@ class DeadLetterService:
             on_progress(Working("Waiting for the inspector or another command to finish"))
             clock.sleep(1)
         return lease
+
+
+def _only_id(typed: str, ids: Iterable[str]) -> str:
+    start = typed.strip().lower()
+    found = [id_ for id_ in ids if start and id_.startswith(start)]
+    if len(found) != 1:
+        problem = "Several groups start with" if found else "There is no group"
+        raise SluiceError(f"{problem} {typed!r}. `sluice dlq list` shows the groups.")
+    return found[0]

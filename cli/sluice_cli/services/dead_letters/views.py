@@ -4,12 +4,15 @@ from itertools import islice
 
 from attrs import Factory, frozen
 
-from sluice.inspector import digest, rows
-from sluice.inspector.grouping import masked_or_hidden
-from sluice.inspector.interpret import interpret
-from sluice.inspector.state import Entry, Group, archive_key
+from sluice import arns
+from sluice.inspector import digest, policy, rows, status
+from sluice.inspector.envelopes import readable
+from sluice.inspector.grouping import masked_or_hidden, masked_trace
+from sluice.inspector.settings import Settings
+from sluice.inspector.state import Group, archive_key
 from sluice.masking import masked_body, masked_text
-from sluice.ports import Message
+from sluice.notices import moment
+from sluice_cli.services.dead_letters import search
 from sluice_cli.services.dead_letters.service import DeadLetterService
 from sluice_cli.services.progress import OnProgress, ignore
 
@@ -27,6 +30,7 @@ class LetterView:
     file: str | None = None
     """The S3 URL of the upload, if the letter is one of its rows."""
     row: int | None = None
+    trace: str | None = None
 
 
 @frozen
@@ -40,8 +44,8 @@ class GroupView:
 @frozen
 class GroupList:
     groups: list[GroupView]
-    sampled_queues: tuple[str, ...]
-    """The ARNs of the queues whose letters are not collected, and so are in no group."""
+    sampled_queues: dict[str, int | None]
+    """The queues whose letters are not collected, each with its depth if it is known."""
 
     @property
     def letters(self) -> int:
@@ -50,33 +54,44 @@ class GroupList:
 
 def list_groups(service: DeadLetterService, on_progress: OnProgress = ignore) -> GroupList:
     """It reads no letters, so `first_letters` stays empty."""
-    settings, scope = service.settings(on_progress), service.ports.scope
-    views = [GroupView(group, digest.action(group, settings, scope)) for group in service.groups()]
-    return GroupList(views, scope.sampled)
+    settings, found = service.settings(on_progress), status.read(service.ports.index)
+    views = [GroupView(group, _action(service, group, settings)) for group in found.groups]
+    # An older inspector stores no depths, and neither does one that has not run yet.
+    listed = dict.fromkeys(arn for arn in service.ports.scope.sampled if not arns.is_pattern(arn))
+    return GroupList(views, {**found.sampled} or listed)
 
 
 def show_group(
     service: DeadLetterService, group_id: str, on_progress: OnProgress = ignore
 ) -> GroupView:
     group = service.find_group(group_id)
-    action = digest.action(group, service.settings(on_progress), service.ports.scope)
-    first = [
-        (entry, message)
-        for entry in islice(service.index.entries([group]), LETTERS_SHOWN)
-        if (message := service.fetch(entry, on_progress))
-    ]
-    letters = [_letter_view(service.ports.archive.name, group, *each) for each in first]
-    return GroupView(rows.with_rows(group, (message for _, message in first)), action, letters)
+    action = _action(service, group, service.settings(on_progress))
+    entries = islice(service.index.entries([group]), LETTERS_SHOWN)
+    first = list(search.read(service, [group], entries, search.EVERYTHING, on_progress))
+    group = rows.with_rows(group, (each.letter.message for each in first))
+    return GroupView(group, action, [letter_view(service, each) for each in first])
 
 
-def _letter_view(bucket: str, group: Group, entry: Entry, message: Message) -> LetterView:
-    envelope = interpret(message, group.signature.queue).envelope
+def letter_view(
+    service: DeadLetterService, found: search.Found, length: int = CHARACTERS_SHOWN
+) -> LetterView:
+    message, envelope = found.letter.message, found.letter.envelope
     file, row = rows.origin_of(message) or (None, None)
     return LetterView(
-        archive=f"s3://{bucket}/{archive_key(entry.letter)}",
-        retries=entry.retries,
-        cause=masked_or_hidden(masked_text, envelope.cause, CHARACTERS_SHOWN),
-        body=masked_or_hidden(masked_body, envelope.payload or message.body, CHARACTERS_SHOWN),
+        archive=f"s3://{service.ports.archive.name}/{archive_key(found.entry.letter)}",
+        retries=found.entry.retries,
+        cause=masked_or_hidden(masked_text, envelope.cause, length),
+        body=masked_or_hidden(masked_body, readable(message, envelope), length),
         file=file and digest.shown_file(file),
         row=row,
+        trace=masked_trace(envelope) or None,
     )
+
+
+def _action(service: DeadLetterService, group: Group, settings: Settings) -> str:
+    sentences = [digest.action(group, settings, service.ports.scope)]
+    if channel := policy.channel_for(group, settings):
+        sentences.append(f"Its notices go to the channel {channel}.")
+    if until := policy.muted_until(group, settings, service.ports.clock.time()):
+        sentences.append(f"It is muted until {moment(until)}.")
+    return " ".join(sentences)

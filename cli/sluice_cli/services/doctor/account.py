@@ -6,10 +6,12 @@ from typing import Any
 from boto3 import Session
 
 from sluice import arns
+from sluice.aws.account import AwsAccount
 from sluice.aws.calls import CONFIG
 from sluice.aws.s3 import S3Bucket
 from sluice.aws.targets import Queues
 from sluice.settings import split_list
+from sluice.wiring import Wiring
 from sluice_cli.services.doctor.findings import Finding, Findings
 from sluice_cli.services.stack import Stack
 
@@ -102,7 +104,14 @@ def _encrypted(stack: Stack) -> Iterator[tuple[str, str]]:
             if key := rule.get("ApplyServerSideEncryptionByDefault", {}).get("KMSMasterKeyID"):
                 yield bucket, key
     queues = Queues(session.client("sqs", config=CONFIG))
-    for arn in filter(arns.is_queue, listed_in(stack.parameters, *USED_QUEUES)):
+    used = listed_in(stack.parameters, *USED_QUEUES)
+    existing = (
+        AwsAccount(Wiring(session=session).client).queues()
+        if any(map(arns.is_pattern, used))
+        else []
+    )
+    matched = [arn for arn in existing if arns.is_listed(arn, used)]
+    for arn in dict.fromkeys([*filter(arns.is_queue, used), *matched]):
         if is_in_region(stack, arn) and (
             key := queues.queue(arn).attributes().get("KmsMasterKeyId")
         ):

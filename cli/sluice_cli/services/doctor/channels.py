@@ -7,8 +7,10 @@ from contextlib import suppress
 
 from sluice.aws.calls import CONFIG
 from sluice.aws.sns import SnsTopic
-from sluice.notices import ABOUT_NOTIFIER, Admins, Notice
-from sluice.notifier.routing import channels_of
+from sluice.inspector.rules import Route
+from sluice.inspector.settings import Settings as InspectorSettings
+from sluice.notices import ABOUT_NOTIFIER, EVERY_CHANNEL, Admins, Notice
+from sluice.notifier.routing import channels_of, is_named
 from sluice.notifier.settings import Settings
 from sluice.notifier.status import accepted_by
 from sluice.settings import BadSetting, load
@@ -46,6 +48,21 @@ def check(stack: Stack) -> Findings:
             "There is no notice channel, so nobody is notified of problems.",
             "Deploy with AdminEmail, or run: sluice config set notifier/urls",
         )
+    if "inspector" in stack.parts():
+        yield from _check_routes(stack)
+
+
+def _check_routes(stack: Stack) -> Findings:
+    with suppress(BadSetting):  # The check of the settings reports it.
+        rules = load(InspectorSettings, parameters_of(stack, "inspector")).rules
+        for name in dict.fromkeys(rule.channel for rule in rules if isinstance(rule, Route)):
+            if not is_named(name, load(Settings, parameters_of(stack, "notifier"))):
+                yield Finding(
+                    f"A rule routes digests to {name}, which is not a channel. They go to "
+                    "notifier/urls instead.",
+                    f"Add {name}=URL with: sluice config set notifier/channels",
+                    is_warning=True,
+                )
 
 
 def _has_urls(stack: Stack) -> bool:
@@ -64,10 +81,11 @@ def send_test(stack: Stack, on_progress: OnProgress) -> Findings:
     topic = SnsTopic(session.client("sns", config=CONFIG), stack.output("AdminTopicArn"))
     admins, notice = Admins(topic, stack.name), Notice("A test notice", "From `sluice doctor`.")
     store = stack.store(stack.variables_of("Notifier")["TABLE_NAME"])
-    channels = channels_of(load(Settings, parameters_of(stack, "notifier")), "critical")
+    settings = load(Settings, parameters_of(stack, "notifier"))
 
-    message_id, give_up_at = admins.notify(notice, incident), time.monotonic() + WAIT_SECONDS
-    waiting = list(channels)
+    message_id = admins.notify(notice, incident, channel=EVERY_CHANNEL)
+    waiting = channels_of(settings, "critical", EVERY_CHANNEL)
+    give_up_at = time.monotonic() + WAIT_SECONDS
     on_progress(Note("Published a test notice. Look for it in your email too."))
     try:
         while waiting and time.monotonic() < give_up_at:
@@ -76,9 +94,8 @@ def send_test(stack: Stack, on_progress: OnProgress) -> Findings:
                 waiting.remove(channel)
                 on_progress(Note(f"{channel.name} accepted the test notice."))
     finally:
-        admins.notify(
-            Notice("Resolved: A test notice", "No action is needed."), incident, resolved=True
-        )
+        end = Notice("Resolved: A test notice", "No action is needed.")
+        admins.notify(end, incident, resolved=True, channel=EVERY_CHANNEL)
     for channel in waiting:
         yield Finding(
             f"{channel.name} did not accept the test notice.",

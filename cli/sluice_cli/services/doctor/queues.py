@@ -32,7 +32,9 @@ def sources_of(session: Session, dlqs: Collection[str]) -> list[str]:
     pages = sqs.get_paginator("list_queues").paginate(PaginationConfig={"PageSize": 1000})
     with ThreadPoolExecutor(THREADS) as pool:
         found = pool.map(attributes, [url for page in pages for url in page.get("QueueUrls", [])])
-    return [each["QueueArn"] for each in found if _dlq_of(each) in dlqs]
+    return [
+        each["QueueArn"] for each in found if _dlq_of(each) and arns.is_listed(_dlq_of(each), dlqs)
+    ]
 
 
 def _dlq_of(attributes: Mapping[str, str]) -> str:

@@ -4,26 +4,25 @@ import heapq
 import re
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import chain, islice, takewhile
 from typing import Literal
 
 from attrs import Factory, define, evolve, frozen
 
-from sluice.aws.calls import CONFIG, THREADS
+from sluice.aws.calls import CONFIG
 from sluice.aws.claims import REMEMBER_FOR, DynamoClaims
 from sluice.inspector.grouping import masked_or_hidden
-from sluice.inspector.interpret import interpret
-from sluice.inspector.state import Entry, archive_key
 from sluice.jobs.keys import digest
 from sluice.masking import masked_body, masked_text
 from sluice.ports import SluiceError
 from sluice.processor.uploads import status
 from sluice.processor.uploads.state import UploadReport
+from sluice_cli.services.dead_letters import search
 from sluice_cli.services.dead_letters.service import DeadLetterService
+from sluice_cli.services.dead_letters.views import letter_view
 from sluice_cli.services.find.matching import Matcher, matcher
-from sluice_cli.services.progress import Advanced, OnProgress, Working, ignore
+from sluice_cli.services.progress import OnProgress, Working, ignore
 from sluice_cli.services.stack import Stack
 from sluice_cli.services.uploads.service import UploadService
 
@@ -73,34 +72,36 @@ def find(
 ) -> Found:
     """Each place gives up to `limit` matches. One that cannot be read does not stop the others."""
     holds, parts = matcher(typed, is_partial=is_partial), stack.parts()
-    search = _Search(stack, typed.strip(), holds, days, time.time() - days * 86400, on_progress)
+    since = time.time() - days * 86400
+    run = _Search(stack, typed.strip(), is_partial, holds, days, since, on_progress)
     places = {
-        "Uploads": ("processor", search.uploads),
-        "Job keys": ("processor", search.job_keys),
-        "Dead letters": ("inspector", search.letters),
+        "Uploads": ("processor", run.uploads),
+        "Job keys": ("processor", run.job_keys),
+        "Dead letters": ("inspector", run.letters),
     }
     for name, (part, matches) in places.items():
         if part in parts:
-            search.collect(name, matches, limit)
+            run.collect(name, matches, limit)
         else:
-            search.leave_out(f"{name}, as the {part} is switched off.")
-    return search.found
+            run.leave_out(f"{name}, as the {part} is switched off.")
+    return run.found
 
 
 @frozen
 class _Search:
     stack: Stack
     typed: str
+    is_partial: bool
     holds: Matcher
     days: int
     since: float
     on_progress: OnProgress
     found: Found = Factory(Found)
 
-    def collect(self, name: str, search: Callable[[], Iterator[Match]], limit: int) -> None:
+    def collect(self, name: str, look: Callable[[], Iterator[Match]], limit: int) -> None:
         self.on_progress(Working(f"Searching {name.lower()}"))
         try:
-            self.found.matches.extend(islice(matches := search(), limit))
+            self.found.matches.extend(islice(matches := look(), limit))
             self.found.has_more |= next(matches, None) is not None
         except SluiceError as error:
             self._failed(name, error)
@@ -138,29 +139,16 @@ class _Search:
 
     def letters(self) -> Iterator[Match]:
         service = DeadLetterService.of(self.stack)
-        groups = {group.id: group for group in service.groups()}
-        entries = service.index.entries(groups.values())
-        newest = heapq.nlargest(MAX_LETTERS, entries, key=lambda entry: entry.collected_at)
+        wanted = search.Filter(self.typed, is_whole_word=not self.is_partial)
+        entries = search.candidates(service, groups := service.groups(), wanted)
+        newest = heapq.nlargest(MAX_LETTERS + 1, entries, key=lambda entry: entry.collected_at)
         self.leave_out("Dead letters that the inspector has not collected.")
-        if sum(group.count for group in groups.values()) > MAX_LETTERS:
+        if len(newest) > MAX_LETTERS:
             self.leave_out(f"Dead letters before the newest {MAX_LETTERS:,}.")
-
-        def look_at(entry: Entry) -> Match | None:
-            if not (message := service.fetch(entry, ignore)):  # It has just been retried.
-                return None
-            envelope = interpret(message, groups[entry.group].signature.queue).envelope
-            body = envelope.payload or message.body
-            if not (self.holds(body) or self.typed == message.id):
-                return None
-            archive = f"s3://{service.ports.archive.name}/{archive_key(entry.letter)}"
-            match = _masked(Match("letter", "failed", entry.collected_at, envelope.cause, body))
-            return evolve(match, group=entry.group, archive=archive)
-
-        with ThreadPoolExecutor(THREADS) as pool:
-            for start in range(0, len(newest), step := 4 * THREADS):
-                yield from filter(None, list(pool.map(look_at, newest[start : start + step])))
-                done = min(start + step, len(newest))
-                self.on_progress(Advanced("Searching dead letters", done, len(newest)))
+        for each in search.read(service, groups, newest[:MAX_LETTERS], wanted):
+            view = letter_view(service, each, CHARACTERS_SHOWN)
+            match = Match("letter", "failed", each.entry.collected_at, view.cause, view.body)
+            yield evolve(match, group=each.group.id, archive=view.archive)
 
     def _rows(self, service: UploadService, report: UploadReport) -> Iterator[Match]:
         """Without `idempotency_key`, the API knows a row by the key UPLOAD.ROW."""

@@ -63,14 +63,13 @@ class AwsAccount:
                 pages = self._pages("sns", "list_subscriptions", "Subscriptions")
                 return _read_each(pages, self._subscription)
 
-    def is_work_queue(self, arn: str) -> bool:
+    def work_queues(self, among: Iterable[str]) -> set[str]:
         """Raises for a queue that is not found, because SQS may also say that of a denied one."""
-        if self._dlq_of(self._queue_url(arn)):
-            return True
-        pages = self._pages(
-            "lambda", "list_event_source_mappings", "EventSourceMappings", EventSourceArn=arn
-        )
-        return any(each["State"] not in STOPPED_MAPPING for page in pages for each in page)
+        pages = self._pages("lambda", "list_event_source_mappings", "EventSourceMappings")
+        running = (each for page in pages for each in page if each["State"] not in STOPPED_MAPPING)
+        consumed, queues = {each.get("EventSourceArn") for each in running}, list(among)
+        dlqs = in_parallel(lambda arn: self._dlq_of(self._queue_url(arn)), queues)
+        return {arn for arn, dlq in zip(queues, dlqs, strict=True) if dlq or arn in consumed}
 
     def queue_attributes(self, arn: str) -> dict[str, str]:
         url = self._queue_url(arn)

@@ -1,7 +1,7 @@
 """Lists of ARNs that may be too long for Lambda's 4 KB of environment variables.
 
-In a variable named `*_ARNS`, an entry that starts with a slash is the path of an SSM parameter that
-holds more entries. The path ends with the name of the stack parameter that they came from.
+In a variable named `*_ARNS` or `*_LIST`, an entry that starts with a slash is the path of an SSM
+parameter that holds more entries. The path ends with the name of their stack parameter.
 """
 
 from collections.abc import Callable, Mapping
@@ -23,11 +23,11 @@ def from_ssm(path: str) -> str:
 
 
 def expand_lists(env: Mapping[str, str], read: Callable[[str], str] = from_ssm) -> dict[str, str]:
-    """Returns the `*_ARNS` variables, with each SSM path replaced by the entries stored there."""
+    """Returns those variables, with each SSM path replaced by the entries stored there."""
     return {
         name: ",".join(read(entry) if entry.startswith("/") else entry for entry in text.split(","))
         for name, text in env.items()
-        if name.endswith("_ARNS")
+        if name.endswith(("_ARNS", "_LIST"))
     }
 
 

@@ -45,7 +45,7 @@ def in_batches(call: Callable[[Sequence[T]], R], entries: Sequence[T], size: int
     return in_parallel(call, batches)
 
 
-def in_parallel(call: Callable[[T], R], entries: Iterable[T]) -> list[R]:
+def in_parallel(call: Callable[[T], R], entries: Iterable[T], threads: int = THREADS) -> list[R]:
     """Makes one call for each entry, and returns the results in order."""
-    with ThreadPoolExecutor(THREADS) as pool:
+    with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(call, entries))

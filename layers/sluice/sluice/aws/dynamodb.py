@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 
 READ_BATCH, WRITE_BATCH = 100, 25  # These are DynamoDB's limits.
 BATCH_ATTEMPTS = 8
-PAGE = 200
+# A caller often wants only the first few items, or merges many scans, so pages start small.
+FIRST_PAGE, LARGEST_PAGE = 50, 1000
 
 # A cancelled transaction has one reason for each item. An item that was not at fault has "None".
 _CONFLICTS = {"ConditionalCheckFailed", "TransactionConflict"}
@@ -101,19 +102,24 @@ class DynamoIndex(DynamoStore):
 
     def scan(self, prefix: str) -> Iterator[tuple[str, str]]:
         partition, separator, start = prefix.partition("|")
-        pages = self.client.get_paginator("query").paginate(
-            TableName=self.table,
-            KeyConditionExpression="pk = :partition AND begins_with(sk, :start)",
-            ExpressionAttributeValues={
+        request: dict[str, Any] = {
+            "TableName": self.table,
+            "KeyConditionExpression": "pk = :partition AND begins_with(sk, :start)",
+            "ExpressionAttributeValues": {
                 ":partition": {"S": partition},
                 ":start": {"S": separator + start},
             },
-            ConsistentRead=True,
-            PaginationConfig={"PageSize": PAGE},
-        )
-        with calling(f"list {prefix} in {self.table}"):
-            for page in pages:
-                yield from ((_name(item), item["text"]["S"]) for item in page["Items"])
+            "ConsistentRead": True,
+            "Limit": FIRST_PAGE,
+        }
+        while True:
+            with calling(f"list {prefix} in {self.table}"):
+                page = self.client.query(**request)
+            yield from ((_name(item), item["text"]["S"]) for item in page["Items"])
+            if "LastEvaluatedKey" not in page:
+                return
+            request["ExclusiveStartKey"] = page["LastEvaluatedKey"]
+            request["Limit"] = min(4 * request["Limit"], LARGEST_PAGE)
 
     def commit(self, guard: str, expected: str | None, writes: Mapping[str, Write | None]) -> str:
         if len(writes) == 1 and (only := writes[guard]):  # A transaction costs twice as much.

@@ -7,8 +7,17 @@ So a kill at any point loses nothing, and a letter that arrives again is recogni
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from contextlib import suppress
+from threading import Lock
 
-from sluice.inspector import archive, grouping, outgoing, overflow, policy, retry_counts
+from sluice.inspector import (
+    archive,
+    grouping,
+    outgoing,
+    overflow,
+    policy,
+    retry_counts,
+    search_filter,
+)
 from sluice.inspector.interpret import Letter, interpret, uninterpreted
 from sluice.inspector.letter_index import LetterIndex
 from sluice.inspector.scope import Scope
@@ -18,7 +27,6 @@ from sluice.lease import Lease
 from sluice.ports import MAX_WRITES, Archive, CallFailed, Clock, Message, Queue, Targets
 from sluice.sqs_limits import MAX_BYTES, STALE_RECEIPT, size_of
 
-BATCH_SIZE = 500
 # A batch is archived in chunks of about this size, to bound the memory. Archiving makes several
 # copies of a letter, and a small message may point to a large one in S3.
 CHUNK_BYTES = 8 * MAX_BYTES
@@ -26,6 +34,8 @@ VISIBILITY_TIMEOUT = 180
 
 
 class Collector:
+    """Several threads may use it at once, each for another queue."""
+
     def __init__(
         self,
         targets: Targets,
@@ -40,16 +50,13 @@ class Collector:
         self._clock, self._lease = clock, lease
         self._settings, self._scope = settings, scope
         self._group_ids: set[str] | None = None
+        self._assigning = Lock()
 
-    def has_letters(self, arn: str) -> bool:
-        """Asking for the depth is quicker than an empty receive, which waits for a second."""
-        return self._targets.queue(arn).depth().visible > 0
-
-    def collect_batch(self, arn: str, until: float) -> bool:
-        """Returns whether the queue had any letters. Those not reached by `until` are released."""
-        queue = self._targets.queue(arn, BATCH_SIZE)
-        if not (waiting := deque(queue.receive(wait=1, visibility_timeout=VISIBILITY_TIMEOUT))):
-            return False
+    def collect_batch(self, arn: str, size: int, until: float) -> int:
+        """Returns how many letters it received. Those not reached by `until` are released."""
+        queue = self._targets.queue(arn, size)
+        waiting = deque(queue.receive(wait=1, visibility_timeout=VISIBILITY_TIMEOUT))
+        received = len(waiting)
         in_flight = {message.receipt for message in waiting}
         try:
             while waiting:
@@ -64,7 +71,7 @@ class Collector:
             raise
         if in_flight:
             queue.release(list(in_flight))
-        return True
+        return received
 
     def _collect_chunk(self, queue: Queue, waiting: deque[Message], arn: str) -> set[str]:
         """Takes one chunk from the front of `waiting`, and returns the receipts of that chunk."""
@@ -95,7 +102,7 @@ class Collector:
                 letters.append(uninterpreted(message, arn, error))
                 size += size_of(message.body, message.attributes)
                 continue
-            letters.append(interpret(whole, arn))
+            letters.append(interpret(whole, arn, self._settings.rules))
             if whole is not message and (key := archive.overflow_key(self._bucket, message)):
                 overflow_keys.add(key)
         return letters, overflow_keys
@@ -121,24 +128,29 @@ class Collector:
             group = grouping.new_group(signature, members[0].message, members[0].envelope)
             decision = policy.decide(group, self._settings, self._scope)
             for some in _transactions(members, has_retry_counts=bool(counts)):
-                entries, changed = [], {}
+                entries, changed, returns = [], {}, []
                 for letter in some:
                     retries, key = 0, letter.fingerprint
                     if key in counts:
                         retries, counts[key] = retry_counts.take(counts[key], letter.envelope, now)
+                        origin, counts[key] = retry_counts.take_origin(counts[key])
+                        returns += [(origin, counts[key].sent_at)] if origin else []
                         changed[key] = counts[key]
                     # Checking now, while the letter is in memory, saves a retry a read from S3.
                     if decision.is_retried and not outgoing.is_sendable(letter, decision.target):
                         retries = UNSENDABLE
-                    entries.append(Entry(group.id, letter.id, retries, letter.order, now))
+                    text = search_filter.build(letter.message, letter.envelope)
+                    entries.append(Entry(group.id, letter.id, retries, letter.order, now, text))
                 self._lease.renew()
-                self._index.add(group, entries, [each.message.sent_at for each in some], changed)
+                sent_at = [each.message.sent_at for each in some]
+                self._index.add(group, entries, sent_at, changed, returns)
 
     def _assign_group(self, letter: Letter) -> Signature:
-        if self._group_ids is None:
-            self._group_ids = {group.id for group in self._index.all_groups() if group.count}
-        signature = overflow.signature_for(letter, self._group_ids, self._settings, self._scope)
-        self._group_ids.add(signature.id)
+        with self._assigning:
+            if self._group_ids is None:
+                self._group_ids = {group.id for group in self._index.all_groups() if group.count}
+            signature = overflow.signature_for(letter, self._group_ids, self._settings, self._scope)
+            self._group_ids.add(signature.id)
         return signature
 
 

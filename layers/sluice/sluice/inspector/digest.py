@@ -1,31 +1,56 @@
-"""Writes the digest: a round's one notice about dead letters. It must read well as plain email."""
+"""Writes the digest: a round's one notice for a channel. It must read well as plain email."""
+
+from collections.abc import Mapping
 
 from sluice import arns
 from sluice.inspector import policy
+from sluice.inspector.digest_budget import RECENT_SECONDS
 from sluice.inspector.sample_policy import Sample
 from sluice.inspector.scope import Scope
 from sluice.inspector.settings import Settings
 from sluice.inspector.state import Group
+from sluice.inspector.why import Finding
 from sluice.masking.text import one_line
-from sluice.notices import SECTION_BREAK, Notice, and_more, moment
+from sluice.notices import MAX_TEXT, SECTION_BREAK, Notice, and_more, moment
 
 MAX_COLLECTED_GROUPS = 10
 MAX_SAMPLES_IN_FULL = 3
 MAX_GROUPS_PER_SAMPLE = 5
 MAX_ADDRESS = 1100  # An S3 key has up to 1,024 bytes.
-NO_CAUSE = "None given. These letters are grouped by the fields of their bodies."
+BRIEF_CAUSE = 100
+NO_CAUSE = "None given. These letters are grouped by {}."
+
+
+def in_full(collected: list[Group], samples: list[Sample]) -> list[Group]:
+    """The groups that a digest describes in full."""
+    sampled = (each.due[:MAX_GROUPS_PER_SAMPLE] for each in samples[:MAX_SAMPLES_IN_FULL])
+    return [*(group for some in sampled for group in some), *collected[:MAX_COLLECTED_GROUPS]]
 
 
 def compose(
-    collected: list[Group], samples: list[Sample], settings: Settings, scope: Scope, options: str
+    collected: list[Group],
+    samples: list[Sample],
+    findings: Mapping[str, Finding],
+    settings: Settings,
+    scope: Scope,
+    options: str,
 ) -> Notice:
-    """`options` are the command-line options that select this stack."""
-    sections = [each for sample in samples[:MAX_SAMPLES_IN_FULL] for each in _in_full(sample)]
-    shown = collected[:MAX_COLLECTED_GROUPS]
-    sections += [_collected_group(group, settings, scope, options) for group in shown]
-    # No command lists the sampled queues that hold letters, so the digest names them all.
-    sections += [_in_brief(sample) for sample in samples[MAX_SAMPLES_IN_FULL:]]
-    if omitted := len(collected) - len(shown):
+    """`findings` are by group id. `options` are the command-line options that select this stack."""
+    sections = [
+        each for sample in samples[:MAX_SAMPLES_IN_FULL] for each in _sample(sample, findings)
+    ]
+    sections += [
+        _collected_group(group, findings.get(group.id), settings, scope, options)
+        for group in collected[:MAX_COLLECTED_GROUPS]
+    ]
+    omitted = len(collected[MAX_COLLECTED_GROUPS:])
+    room = MAX_TEXT - 1000 - len(SECTION_BREAK.join(sections))
+    for brief in map(_in_brief, samples[MAX_SAMPLES_IN_FULL:]):
+        if (room := room - len(brief + SECTION_BREAK)) > 0:
+            sections.append(brief)
+        else:
+            omitted += 1
+    if omitted:
         sections.append(and_more(f"`sluice dlq list {options}` shows these groups", omitted))
     return Notice(_title(collected, samples), SECTION_BREAK.join(sections), "warning")
 
@@ -48,15 +73,33 @@ def action(group: Group, settings: Settings, scope: Scope) -> str:
     return f"{done} {which} goes back to {target} automatically, up to {times}."
 
 
-def facts(group: Group) -> list[str]:
-    """The lines that give a group's cause, its times, a sample and any rows."""
+def facts(group: Group, finding: Finding | None = None) -> list[str]:
+    """The lines that describe a group. A line with nothing to say is left out."""
     others = " (and other causes, as there are too many groups)" * group.signature.has_other_causes
-    return [
-        f"Cause:  {group.cause or NO_CAUSE}{others}",
-        f"Seen:   first at {moment(group.first_seen)}, last at {moment(group.last_seen)}",
-        f"Sample: {group.sample}",
-        *([f"Rows:   {_rows(group)}"] if group.rows else []),
-    ]
+    basis = "the type of their job" if group.job else "the fields of their bodies"
+    verdict = "Transient" if group.signature.is_transient else "Not transient"
+    results = group.results
+    lines = {
+        "Cause": f"{group.cause or NO_CAUSE.format(basis)}{others}",
+        "Job": group.job,
+        "In": group.frame,
+        "Kind": group.reason and f"{verdict}, because {group.reason}.",
+        "Logs": finding and f"{finding.summary} {finding.error}".strip(),
+        "Seen": f"first at {moment(group.first_seen)}, last at {moment(group.last_seen)}",
+        "Again": group.recurred_at and _recurrence(group),
+        "Tried": results.sent
+        and f"{results.sent:,} retried since {moment(results.since)}, "
+        f"and {results.came_back:,} came back.",
+        "Sample": group.sample or " ",
+        "Rows": group.rows and _rows(group),
+    }
+    return [f"{name + ':':8}{text}".rstrip() for name, text in lines.items() if text]
+
+
+def _recurrence(group: Group) -> str:
+    return (
+        f"This is a recurrence. The group was emptied, and returned at {moment(group.recurred_at)}."
+    )
 
 
 def shown_file(address: str) -> str:
@@ -80,11 +123,20 @@ def _title(collected: list[Group], samples: list[Sample]) -> str:
     count = sum(map(_size, collected)) + sum(sample.state.depth for sample in samples)
     sources = {group.signature.source for group in collected} | {each.queue for each in samples}
     where = arns.name_of(min(sources)) if len(sources) == 1 else f"{len(sources)} sources"
-    warning = ", some about to expire" * any(sample.expires_at for sample in samples)
+    groups = [*collected, *(group for sample in samples for group in sample.due)]
+    warning = ", with a recurrence" * any(map(_has_just_recurred, groups))
+    warning += ", some about to expire" * any(sample.expires_at for sample in samples)
     return " ".join(f"{_letters(count)} from {where}{warning}".split())
 
 
-def _collected_group(group: Group, settings: Settings, scope: Scope, options: str) -> str:
+def _has_just_recurred(group: Group) -> bool:
+    """A reminder, which comes later, is not about the recurrence."""
+    return bool(group.notified and group.notified.at - group.recurred_at < RECENT_SECONDS)
+
+
+def _collected_group(
+    group: Group, finding: Finding | None, settings: Settings, scope: Scope, options: str
+) -> str:
     decision = policy.decide(group, settings, scope)
     show = f"sluice dlq show {group.id} {options}"
     are_kept = decision.why_kept or group.unsendable or policy.out_of_retries(group, settings)
@@ -95,10 +147,12 @@ def _collected_group(group: Group, settings: Settings, scope: Scope, options: st
     else:
         to = "" if scope.may_send_to(decision.target) else f" --to {decision.target or 'ARN'}"
         steps = [f"Next:   {show}", f"Once fixed: sluice dlq retry {group.id}{to} {options}"]
+    if group.count and group.is_plain_redrive:
+        steps.insert(0, f"Why:    sluice dlq why {group.id} {options}")
     source = arns.name_of(group.signature.source)
     done = action(group, settings, scope) if group.count else "They have all been retried."
     heading = f"{_letters(_size(group))} from {source} (group {group.id})"
-    return _section(heading, *facts(group), f"Sluice: {done}", *steps)
+    return _section(heading, *facts(group, finding), f"Sluice: {done}", *steps)
 
 
 def _size(group: Group) -> int:
@@ -106,9 +160,10 @@ def _size(group: Group) -> int:
     return group.count or group.retried
 
 
-def _in_full(sample: Sample) -> list[str]:
+def _sample(sample: Sample, findings: Mapping[str, Finding]) -> list[str]:
     sections = [_expiry_warning(sample)] if sample.expires_at else []
-    sections += [_sampled_group(group, sample) for group in sample.due[:MAX_GROUPS_PER_SAMPLE]]
+    shown = sample.due[:MAX_GROUPS_PER_SAMPLE]
+    sections += [_sampled_group(group, findings.get(group.id), sample) for group in shown]
     if omitted := len(sample.due[MAX_GROUPS_PER_SAMPLE:]):
         sections.append(and_more(f"`{_peek(sample)}` shows these groups", omitted))
     return sections
@@ -117,15 +172,23 @@ def _in_full(sample: Sample) -> list[str]:
 def _in_brief(sample: Sample) -> str:
     if sample.expires_at:
         return _expiry_warning(sample)
-    return _section(_depth(sample), f"Next:   {_peek(sample)}")
+    largest = sample.due[0]
+    label, text = ("Cause: ", largest.cause) if largest.cause else ("Job:   ", largest.job)
+    return _section(
+        _depth(sample) + " This is a recurrence." * _has_just_recurred(largest),
+        *([f"{label} {one_line(text, BRIEF_CAUSE)}"] if text else []),
+        f"Next:   {_peek(sample)}",
+    )
 
 
-def _sampled_group(group: Group, sample: Sample) -> str:
+def _sampled_group(group: Group, finding: Finding | None, sample: Sample) -> str:
     source = arns.name_of(group.signature.source)
     return _section(
-        f"{_depth(sample)} {group.count:,} in a sample of {sample.size:,} came from {source}.",
-        *facts(group),
+        f"{_depth(sample)} {group.count:,} in a sample of {sample.size:,} came from {source} "
+        f"(group {group.id}).",
+        *facts(group, finding),
         "Sluice: Left them in the queue.",
+        *([f"Why:    sluice dlq why {sample.queue}"] if group.is_plain_redrive else []),
         f"Next:   {_peek(sample)}",
     )
 

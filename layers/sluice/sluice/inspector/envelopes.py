@@ -13,20 +13,14 @@ from typing import Any
 from attrs import Factory, evolve, frozen
 
 from sluice import arns
+from sluice.inspector import traces, transient
 from sluice.inspector.nesting import shallow_json, without_deep_values
 from sluice.letters import Label, label_of
 from sluice.ports import Attribute, Message
-from sluice.signatures import BEFORE_STATUS
 
 MAX_CAUSE = 2000
 
 _ARN = re.compile(r"arn:[\w:/.$-]{1,300}", re.ASCII)
-_TRANSIENT = re.compile(
-    r"throttl|too ?many ?requests|rate ?(limit|exceeded)|slow ?down|throughput ?exceeded"
-    r"|time(d[ _]?)? ?out|service[ _]?unavailable|bad gateway|internal[ _]?(server|error|failure)"
-    rf"|{BEFORE_STATUS}(5\d\d|429)\b|\b5\d\d (server|service|gate)",
-    re.IGNORECASE,
-)
 # After one of these failures, the API may have acted on the job. If the processor did not mark
 # the failure as transient, `retry_on_timeout` is off, and no rule may retry the letter.
 _OUTCOME_UNKNOWN = {"timeout", "connection", "interrupted", "answer-not-kept", "answer-too-large"}
@@ -55,6 +49,15 @@ class Envelope:
     label: Label | None = None
     group: str | None = None
     """The FIFO message group for a retry, if the envelope names one."""
+    trace: str = ""
+    reason: str = ""
+    """Why the cause does or does not look transient."""
+    content: str = ""
+    """The application's own message, if the payload wraps or encodes it."""
+    job: str = ""
+    """The type of the job or event, if the message names one."""
+    message_id: str = ""
+    """The application's own id for the message, if each failure changes the payload."""
 
     @property
     def is_from_lambda(self) -> bool:
@@ -80,6 +83,24 @@ def is_utf8(text: str) -> bool:
     return not re.search("[\ud800-\udfff]", text)
 
 
+def with_cause(envelope: Envelope, error: str, trace: str = "") -> Envelope:
+    """The error's own text may hold the trace."""
+    cause, own_trace = traces.split(error)
+    verdict = transient.judge(cause := cause[:MAX_CAUSE])
+    return evolve(
+        envelope,
+        cause=cause,
+        trace=traces.as_text(trace) or own_trace,
+        is_transient=verdict.is_transient,
+        reason=verdict.reason,
+    )
+
+
+def readable(message: Message, envelope: Envelope) -> str:
+    """The part of a letter that tells a person most."""
+    return envelope.content or envelope.payload or message.body
+
+
 def _redrive(message: Message, _: Any, queue: str) -> Envelope:
     source = message.system["DeadLetterQueueSourceArn"]
     return Envelope("sqs", source, message.body, message.attributes, target=source)
@@ -100,6 +121,7 @@ def _sluice(message: Message, _: Any, queue: str) -> Envelope | None:
         cause.code in _OUTCOME_UNKNOWN and not cause.transient,
         label,
         label.group,
+        reason=f"Sluice found that a retry {'may' if cause.transient else 'would not'} help",
     )
 
 
@@ -109,10 +131,8 @@ def _lambda_queue(message: Message, _: Any, queue: str) -> Envelope | None:
     code, text = _text(message, "ErrorCode"), _text(message, "ErrorMessage")
     # Lambda gives the status 200 if the function ran and raised an error.
     cause = text if code == "200" else f"Status {code}: {text}"
-    return _with_cause(
-        cause,
-        Envelope("lambda", queue, message.body, _attributes_without(message, _ADDED_BY_LAMBDA)),
-    )
+    others = _attributes_without(message, _ADDED_BY_LAMBDA)
+    return with_cause(Envelope("lambda", queue, message.body, others), cause)
 
 
 def _lambda_destination(message: Message, document: Any, queue: str) -> Envelope | None:
@@ -121,6 +141,9 @@ def _lambda_destination(message: Message, document: Any, queue: str) -> Envelope
     if "KinesisBatchInfo" in document or "DDBStreamBatchInfo" in document:
         cause = f"{context.get('condition')}: a batch from a stream failed"
         return Envelope("stream", function, None, cause=cause[:MAX_CAUSE])
+    if context.get("condition") == "Success":  # The queue is a success destination too.
+        cause = "Success: the function did not fail, so there is nothing to retry"
+        return Envelope("destination", function, None, cause=cause)
     answer = document.get("responsePayload")
     fields = answer if isinstance(answer, dict) else {}
     words = [str(fields[name]) for name in ("errorType", "errorMessage") if fields.get(name)]
@@ -128,17 +151,23 @@ def _lambda_destination(message: Message, document: Any, queue: str) -> Envelope
         status = (document.get("responseContext") or {}).get("statusCode")
         words = [str(context["condition"]), *([f"status {status}"] if status else [])]
     payload = _raw_field(message.body, "requestPayload")
-    return _with_cause(
-        ": ".join(words), Envelope("destination", function, payload, target=function)
-    )
+    trace = traces.as_text(fields.get("stackTrace") or fields.get("trace") or fields.get("stack"))
+    envelope = Envelope("destination", function, payload, target=function)
+    return with_cause(envelope, ": ".join(words), trace)
+
+
+def _pipe(message: Message, document: Any, queue: str) -> Envelope:
+    """The letter only points to records in a stream, so there is nothing to send."""
+    context = document["context"]
+    cause = f"{context['condition']}: a batch from a stream failed"
+    return Envelope("pipe", str(context["partnerResourceArn"]), None, cause=cause[:MAX_CAUSE])
 
 
 def _eventbridge(message: Message, _: Any, queue: str) -> Envelope:
     rule, target = _text(message, "RULE_ARN"), _text(message, "TARGET_ARN")
     others = _attributes_without(message, _ADDED_BY_EVENTBRIDGE)
-    return _with_cause(
-        _error(message), Envelope("eventbridge", rule, message.body, others, target=target)
-    )
+    envelope = Envelope("eventbridge", rule, message.body, others, target=target)
+    return with_cause(envelope, _error(message))
 
 
 def _scheduler(message: Message, document: Any, queue: str) -> Envelope:
@@ -156,7 +185,7 @@ def _scheduler(message: Message, document: Any, queue: str) -> Envelope:
         target = arns.function_beside(queue, str(request["FunctionName"]))
     group = str(request.get("MessageGroupId") or "") or None
     envelope = Envelope("scheduler", schedule, payload, target=target, group=group)
-    return _with_cause(_error(message), envelope)
+    return with_cause(envelope, _error(message))
 
 
 def _sns(message: Message, document: Any, queue: str) -> Envelope | None:
@@ -175,13 +204,9 @@ _READERS: list[Callable[[Message, Any, str], Envelope | None]] = [
     _eventbridge,
     _scheduler,
     _lambda_destination,
+    _pipe,
     _sns,
 ]
-
-
-def _with_cause(cause: str, envelope: Envelope) -> Envelope:
-    cause = cause[:MAX_CAUSE]
-    return evolve(envelope, cause=cause, is_transient=bool(_TRANSIENT.search(cause)))
 
 
 def _text(message: Message, name: str) -> str:

@@ -1,7 +1,8 @@
 """Decides which letters are the same failure, and keeps a group's counts.
 
 Two letters are the same failure if they have the same source and the same cause, once the parts of
-the cause that vary are replaced by a placeholder.
+the cause that vary are replaced by a placeholder. If they have stack traces, they must also have
+failed in the same function. With no cause, they must be the same type of job.
 """
 
 import hashlib
@@ -11,10 +12,12 @@ from collections.abc import Callable, Iterable
 
 from attrs import evolve
 
-from sluice.inspector.envelopes import Envelope
+from sluice.inspector.envelopes import Envelope, readable
 from sluice.inspector.nesting import shallow_json
+from sluice.inspector.patterns import cause_pattern
 from sluice.inspector.state import MIXED, Group, Signature
-from sluice.masking import masked_body, masked_text
+from sluice.inspector.traces import innermost_frame
+from sluice.masking import masked_body, masked_lines, masked_text
 from sluice.ports import Message
 from sluice.signatures import COMPARED_LENGTH, pattern_of
 
@@ -23,7 +26,11 @@ MAX_FIELDS = 30
 
 
 def signature_of(message: Message, envelope: Envelope, queue: str) -> Signature:
-    pattern = pattern_of(envelope.cause) or _body_structure(envelope.payload or message.body)
+    pattern = (
+        cause_pattern(envelope.cause) + innermost_frame(envelope.trace)
+        or envelope.job
+        or _body_structure(readable(message, envelope))
+    )
     return Signature(
         queue,
         envelope.type,
@@ -38,14 +45,23 @@ def signature_of(message: Message, envelope: Envelope, queue: str) -> Signature:
 
 def new_group(signature: Signature, message: Message, envelope: Envelope) -> Group:
     """An empty group that takes its cause and its sample from this letter."""
-    cause = "Too many different causes" if signature.envelope_type == MIXED else envelope.cause
+    is_mixed = signature.envelope_type == MIXED
+    cause = "Too many different causes" if is_mixed else envelope.cause
+    frame = "" if is_mixed or signature.has_other_causes else innermost_frame(envelope.trace)
     return Group(
         signature,
         masked_or_hidden(masked_text, cause, CAUSE_LENGTH),
-        masked_or_hidden(masked_body, envelope.payload or message.body, SAMPLE_LENGTH),
+        masked_or_hidden(masked_body, readable(message, envelope), SAMPLE_LENGTH),
         message.sent_at,
         message.sent_at,
+        job="" if cause else masked_or_hidden(masked_text, envelope.job, SAMPLE_LENGTH),
+        frame=masked_or_hidden(masked_text, frame, SAMPLE_LENGTH),
+        reason="" if is_mixed else envelope.reason,
     )
+
+
+def masked_trace(envelope: Envelope) -> str:
+    return masked_or_hidden(lambda text, _: masked_lines(text.rstrip()), envelope.trace, 0)
 
 
 def masked_or_hidden(mask: Callable[[str, int], str], text: str, length: int) -> str:
@@ -79,8 +95,6 @@ def largest_first(groups: Iterable[Group]) -> list[Group]:
 def _body_structure(body: str) -> str:
     """Stands in for a missing cause: the top-level field names, and the type of an event."""
     document = shallow_json(body)
-    if isinstance(document, dict) and document.get("Type") == "Notification":
-        document = shallow_json(str(document.get("Message")))
     if not isinstance(document, dict):
         return "list" if isinstance(document, list) else "text"
     names = sorted({pattern_of(name[:COMPARED_LENGTH]) for name in list(document)[:1000]})[

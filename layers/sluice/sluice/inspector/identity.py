@@ -32,6 +32,8 @@ def fingerprint(envelope: Envelope, queue: str) -> str:
     """Identifies a message across its retries, although each retry gives it a new message id."""
     if envelope.label:
         return _hash([envelope.label.message_id])
+    if envelope.message_id:
+        return _hash([queue, envelope.message_id])
     payload = envelope.payload or ""
     # Lambda serialises a payload again, with its own spacing and order of fields.
     document = shallow_json(payload) if envelope.is_from_lambda else None

@@ -5,11 +5,13 @@ is, in a group of uninterpreted letters, so that it does not block the others.
 """
 
 import logging
+from collections.abc import Iterable
 
 from attrs import frozen
 
-from sluice.inspector import envelopes, grouping, identity
+from sluice.inspector import causes, envelopes, grouping, identity
 from sluice.inspector.envelopes import Envelope
+from sluice.inspector.rules import AnyRule
 from sluice.inspector.state import Signature
 from sluice.ports import Message
 
@@ -28,10 +30,10 @@ class Letter:
     order: str
 
 
-def interpret(message: Message, queue: str) -> Letter:
-    """`queue` is the ARN of the dead-letter queue."""
+def interpret(message: Message, queue: str, rules: Iterable[AnyRule] = ()) -> Letter:
+    """`queue` is the ARN of the dead-letter queue. The rules can change only the cause."""
     try:
-        envelope = envelopes.read(message, queue)
+        envelope = causes.completed(envelopes.read(message, queue), queue, rules)
         return _letter(message, envelope, grouping.signature_of(message, envelope, queue))
     except Exception as error:
         return uninterpreted(message, queue, error)

@@ -10,7 +10,7 @@ from functools import partial
 from attrs import evolve
 
 from sluice import records
-from sluice.inspector import grouping, state, status
+from sluice.inspector import grouping, recurrence, state, status
 from sluice.inspector.state import UNSENDABLE, Entry, Group, Notified, RetryCounts
 from sluice.ports import MAX_WRITES, Clock, Index, Write
 
@@ -33,7 +33,7 @@ class LetterIndex:
         self._written: dict[str, tuple[Group | None, str | None]] = {}
 
     def all_groups(self) -> list[Group]:
-        return status.read(self._table).all_groups
+        return status.all_groups(self._table)
 
     def entries(self, groups: Iterable[Group]) -> Iterator[Entry]:
         """All the letters of these groups, in the order in which they were sent."""
@@ -62,6 +62,9 @@ class LetterIndex:
         found = self._table.load_many(list(by_key))
         return {by_key[key]: records.loads(text, RetryCounts) for key, text in found.items()}
 
+    def retry_counts_of(self, fingerprint: str) -> RetryCounts:
+        return records.Record(self._table, state.retry_counts_key(fingerprint), RetryCounts).get()
+
     def save_retry_counts(self, fingerprint: str, counts: RetryCounts) -> None:
         texts = {state.retry_counts_key(fingerprint): records.dumps(counts)}
         self._table.save_many(texts, self._clock.time() + MARKER_TTL)
@@ -72,28 +75,52 @@ class LetterIndex:
         entries: Sequence[Entry],
         sent_at: list[float],
         counts: Mapping[str, RetryCounts],
+        returns: Sequence[tuple[str, float]] = (),
     ) -> None:
         """Adds letters to the stored group that has this group's id, or else to `group` itself.
 
         `counts` are the retry counts that remain, by fingerprint, now that these have taken theirs.
+        `returns` has, for each of them that was retried, the group that it left and the time.
         """
-        expires_at, writes = self._clock.time() + MARKER_TTL, dict[str, Write]()
+        now, writes = self._clock.time(), self._writes_of(counts)
         for entry in entries:
-            writes[entry.key] = Write(text := records.dumps(entry))
-            writes[state.seen_key(entry.letter)] = Write(text, expires_at)
-        for fingerprint, each in counts.items():
-            writes[state.retry_counts_key(fingerprint)] = Write(records.dumps(each), expires_at)
+            writes[entry.key] = Write(records.dumps(entry))
+            marker = records.dumps(evolve(entry, search_filter=""))
+            writes[state.seen_key(entry.letter)] = Write(marker, now + MARKER_TTL)
         retries = [entry.retries for entry in entries]
-        change = partial(grouping.with_letters, retries=retries, sent_at=sent_at)
-        self._commit(group.id, change, writes, default=group)
+        are_all_retried = all(0 < each < UNSENDABLE for each in retries)
 
-    def remove(self, group_id: str, entries: Sequence[Entry], *, retried: bool) -> None:
+        def count_returns(old: Group) -> Group:
+            return recurrence.with_returns(old, (at for id_, at in returns if id_ == old.id))
+
+        def change(old: Group) -> Group:
+            old = recurrence.before_arrival(old, now, are_all_retried=are_all_retried)
+            return grouping.with_letters(count_returns(old), retries, sent_at)
+
+        self._commit(group.id, change, writes, default=group)
+        # These failed with another cause. A kill before this leaves them out of `came_back`.
+        for other in {id_ for id_, _ in returns} - {group.id}:
+            self._commit(other, count_returns, {})
+
+    def remove(
+        self, group_id: str, entries: Sequence[Entry], *, retried: bool, is_automatic: bool = False
+    ) -> None:
         """The caller must hold the retry lease."""
         for start in range(0, len(entries), MAX_WRITES - 1):
             some = entries[start : start + MAX_WRITES - 1]
-            retries = [entry.retries for entry in some]
-            change = partial(grouping.without_letters, retries=retries, retried=retried)
+            change = partial(self._without, some, retried=retried, is_automatic=is_automatic)
             self._commit(group_id, change, dict.fromkeys(entry.key for entry in some))
+
+    def remove_retried(
+        self, entry: Entry, began: float, counts: Mapping[str, RetryCounts], *, is_automatic: bool
+    ) -> None:
+        """Also saves `counts`, and counts the letter in its group's results since `began`."""
+
+        def change(old: Group) -> Group:
+            rest = self._without([entry], old, retried=True, is_automatic=is_automatic)
+            return recurrence.with_sent(rest, began, is_automatic=is_automatic)
+
+        self._commit(entry.group, change, {entry.key: None, **self._writes_of(counts)})
 
     def mark_unsendable(self, entry: Entry) -> None:
         """The caller must hold the retry lease."""
@@ -108,6 +135,19 @@ class LetterIndex:
 
     def mark_notified(self, group_id: str, notified: Notified | None) -> None:
         self._commit(group_id, partial(evolve, notified=notified), {})
+
+    def _without(
+        self, entries: Sequence[Entry], group: Group, *, retried: bool, is_automatic: bool
+    ) -> Group:
+        rest = grouping.without_letters(group, [e.retries for e in entries], retried=retried)
+        return recurrence.after_removal(rest, self._clock.time(), is_automatic=is_automatic)
+
+    def _writes_of(self, counts: Mapping[str, RetryCounts]) -> dict[str, Write]:
+        expires_at = self._clock.time() + MARKER_TTL
+        return {
+            state.retry_counts_key(fingerprint): Write(records.dumps(each), expires_at)
+            for fingerprint, each in counts.items()
+        }
 
     def _commit(
         self,

@@ -1,78 +1,112 @@
-"""Sends a round's notices: the digest, and the inspector's two incidents.
+"""Sends a round's notices: a digest for each channel, and the inspector's incidents.
 
 A group is marked as notified only after the digest is published. So a kill can repeat a digest,
 but never loses one. The digest is not an incident, because it covers many groups and has no end.
 """
 
-from attrs import frozen
+from collections.abc import Mapping
+
+from attrs import evolve, frozen
 
 from sluice import arns
 from sluice.incidents import Incidents
-from sluice.inspector import digest, digest_budget, notify_policy, problems, rows
+from sluice.inspector import digest, digest_budget, notify_policy, policy, problems
+from sluice.inspector.evidence import Evidence
 from sluice.inspector.letter_index import LetterIndex
+from sluice.inspector.rules import Route
 from sluice.inspector.sample_policy import Sample
 from sluice.inspector.scope import Scope
 from sluice.inspector.settings import Settings
 from sluice.inspector.state import (
-    DIGEST_BUDGET_KEY,
+    Check,
     DigestBudget,
     Group,
     SampledQueue,
+    digest_budget_key,
     sampled_queue_key,
 )
 from sluice.notices import ABOUT_NOTIFIER, DIGEST
-from sluice.ports import Archive, Store
+from sluice.ports import Parallel, Store
 from sluice.records import Record
+
+
+def load_budgets(store: Store, settings: Settings) -> dict[str, DigestBudget]:
+    """Each channel has its own, so that one team's failures do not delay another team's digest."""
+    channels = ["", *(rule.channel for rule in settings.rules if isinstance(rule, Route))]
+    return {each: _budget(store, each).get() for each in dict.fromkeys(channels)}
 
 
 @frozen
 class Reporter:
     _incidents: Incidents
-    _store: Store
     _index: LetterIndex
-    _archive: Archive
+    _evidence: Evidence
     _settings: Settings
     _scope: Scope
+    _parallel: Parallel
 
-    def send_digest(
-        self, groups: list[Group], samples: list[Sample], budget: DigestBudget, now: float
+    def send_digests(
+        self,
+        groups: list[Group],
+        samples: list[Sample],
+        budgets: Mapping[str, DigestBudget],
+        now: float,
     ) -> int:
-        """Returns how many groups it covered. A group that has to wait is still due next round."""
-        settings = self._settings
-        due = notify_policy.due_groups(groups, settings, now)
-        urgent = digest_budget.urgent_ids(due, groups, now)
-        due.sort(key=lambda group: group.id not in urgent)
-        # The sampler has checked the budget already, so a sample never has to wait.
-        due_samples = [sample for sample in samples if sample.needs_notice]
-        if not (due_samples or digest_budget.allows(budget, settings, now, is_urgent=bool(urgent))):
-            due = []
-
-        if due or due_samples:
-            self._publish(due, due_samples)
-            record = Record(self._store, DIGEST_BUDGET_KEY, DigestBudget)
-            record.update(lambda old: digest_budget.after_digest(old, settings, now))
-        for sample in samples:
-            self._save(sample)
-        for group in due:
-            self._index.mark_notified(group.id, group.notified)
-        return len(due) + sum(len(sample.due) for sample in due_samples)
+        """Returns how many groups they covered. One that has to wait is still due next round."""
+        settings, covered = self._settings, 0
+        all_due = notify_policy.due_groups(groups, settings, now)
+        urgent = digest_budget.urgent_ids(all_due, groups, now)
+        all_due.sort(key=lambda group: group.id not in urgent)
+        for channel, budget in budgets.items():
+            due = self._routed_to(channel, all_due)
+            parts = (self._part_of(sample, channel) for sample in samples)
+            due_samples = [part for part in parts if part.needs_notice]
+            is_urgent = any(group.id in urgent for group in due)
+            is_allowed = digest_budget.allows(budget, settings, now, is_urgent=is_urgent)
+            # The sampler has checked the budget already, so a sample never has to wait.
+            if due_samples or (due and is_allowed):
+                self._publish(channel, due, due_samples)
+                record = _budget(self._incidents.store, channel)
+                record.update(lambda old: digest_budget.after_digest(old, settings, now))
+                list(self._parallel(lambda g: self._index.mark_notified(g.id, g.notified), due))
+                covered += len(due) + sum(len(sample.due) for sample in due_samples)
+        list(self._parallel(self._save, samples))
+        return covered
 
     def report_unreadable(self, errors: dict[str, str]) -> None:
         self._incidents.update("unreadable", problems.unreadable_notice(errors))
 
+    def report_unproven(self, checks: Mapping[str, Check]) -> None:
+        reasons = {arn: each.problem for arn, each in checks.items() if each.problem}
+        self._incidents.update("unproven", problems.unproven_notice(reasons))
+
     def report_undeliverable(self, descriptions: list[str]) -> None:
         self._incidents.update("undeliverable", problems.undeliverable_notice(descriptions))
 
-    def _publish(self, groups: list[Group], samples: list[Sample]) -> None:
-        admins, scope = self._incidents.admins, self._scope
+    def _routed_to(self, channel: str, groups: list[Group]) -> list[Group]:
+        return [each for each in groups if policy.channel_for(each, self._settings) == channel]
+
+    def _part_of(self, sample: Sample, channel: str) -> Sample:
+        """Several teams' sources may share one dead-letter queue."""
+        expires_at = sample.expires_at if sample.state.channel == channel else None
+        return evolve(sample, due=self._routed_to(channel, sample.due), expires_at=expires_at)
+
+    def _publish(self, channel: str, groups: list[Group], samples: list[Sample]) -> None:
+        admins, scope, evidence = self._incidents.admins, self._scope, self._evidence
         options = f"--stack {admins.stack} --region {scope.region}"
         shown = digest.MAX_COLLECTED_GROUPS
-        named = [rows.with_first_rows(each, self._index, self._archive) for each in groups[:shown]]
-        notice = digest.compose(named + groups[shown:], samples, self._settings, scope, options)
+        groups = [*map(evidence.with_rows, groups[:shown]), *groups[shown:]]
+        findings = evidence.findings(digest.in_full(groups, samples))
+        notice = digest.compose(groups, samples, findings, self._settings, scope, options)
         sources = {arns.unqualified(group.signature.source) for group in groups}
         is_about_notifier = sources == {scope.notifier} and not samples
-        admins.notify(notice, f"{ABOUT_NOTIFIER}/{DIGEST}" if is_about_notifier else DIGEST)
+        incident = f"{ABOUT_NOTIFIER}/{DIGEST}" if is_about_notifier else DIGEST
+        admins.notify(notice, incident, channel=channel)
 
     def _save(self, sample: Sample) -> None:
-        record = Record(self._store, sampled_queue_key(sample.queue), SampledQueue)
+        record = Record(self._incidents.store, sampled_queue_key(sample.queue), SampledQueue)
         record.update(lambda _: sample.state)
+
+
+def _budget(store: Store, channel: str) -> Record[DigestBudget]:
+    return Record(store, digest_budget_key(channel), DigestBudget)

@@ -2,10 +2,12 @@
 
 A group is due for a notice if any of these is true:
 
-- No digest has described it yet.
+- No digest has described it yet, or none since it recurred.
 - It has grown tenfold since the last one did.
 - It still holds letters `remind_after` later.
 - Its retries have run out. The last digest may have said that nobody needs to act.
+
+A muted group is not due, and is not marked either, so it is reported when its mute ends.
 """
 
 from collections.abc import Iterable
@@ -29,6 +31,8 @@ def due_groups(
     due = []
     for group in groups:
         if not (group.count or group.retried):  # It was discarded before any digest was sent.
+            continue
+        if policy.muted_until(group, settings, now):
             continue
         size = group.count if queue_depth is None else queue_depth
         current = Notified(now, size, bool(policy.out_of_retries(group, settings)))

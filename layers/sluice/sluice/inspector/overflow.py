@@ -12,8 +12,9 @@ from attrs import evolve
 
 from sluice.inspector import grouping, policy
 from sluice.inspector.interpret import Letter
+from sluice.inspector.rules import Rule
 from sluice.inspector.scope import Scope
-from sluice.inspector.settings import Rule, Settings
+from sluice.inspector.settings import Settings
 from sluice.inspector.state import MIXED, OVERFLOW_PATTERN, Signature
 
 MAX_GROUPS = 500

@@ -1,9 +1,12 @@
-"""Decides whether a group's letters are retried automatically, where to, and when."""
+"""Applies the settings to a group: whether and when it is retried, and who hears about it."""
 
 from attrs import frozen
 
+from sluice.inspector import rules
+from sluice.inspector.frameworks import WITH_ERROR_QUEUES
+from sluice.inspector.rules import Mute, Route, Rule
 from sluice.inspector.scope import Scope
-from sluice.inspector.settings import Rule, Settings
+from sluice.inspector.settings import Settings
 from sluice.inspector.state import MIXED, UNSENDABLE, Group
 
 MAX_DELAY = 86400.0
@@ -23,8 +26,32 @@ class Decision:
 
 
 def rule_for(group: Group, settings: Settings) -> Rule | None:
-    source = group.signature.source
-    return next((rule for rule in settings.rules if rule.matches(source, group.cause)), None)
+    signature = group.signature
+    # Stored rules may name these letters by their dead-letter queue, which was once their source.
+    is_named_by_queue = signature.envelope_type in WITH_ERROR_QUEUES
+    sources = _source_and_queue(group) if is_named_by_queue else [signature.source]
+    found = (rule for rule in settings.rules if isinstance(rule, Rule))
+    return next((rule for rule in found if rules.matches(rule, sources, group.cause)), None)
+
+
+def channel_for(group: Group, settings: Settings) -> str:
+    """The name of the channel that gets the group's digests, or "" for the usual channels."""
+    routes = (rule for rule in settings.rules if isinstance(rule, Route))
+    return next((rule.channel for rule in routes if _applies(rule, group)), "")
+
+
+def muted_until(group: Group, settings: Settings, now: float) -> float | None:
+    mutes = (rule for rule in settings.rules if isinstance(rule, Mute) and rule.until > now)
+    ends = (r.until for r in mutes if group.id.startswith(r.group) and _applies(r, group))
+    return max(ends, default=None)
+
+
+def _applies(rule: Route | Mute, group: Group) -> bool:
+    return rules.matches(rule, _source_and_queue(group), group.cause)
+
+
+def _source_and_queue(group: Group) -> list[str]:
+    return [group.signature.source, group.signature.queue]
 
 
 def decide(group: Group, settings: Settings, scope: Scope) -> Decision:

@@ -2,7 +2,7 @@ from attrs import frozen
 
 from sluice.incidents import Incidents
 from sluice.inspector.scope import Scope
-from sluice.ports import Archive, Clock, Index, Parameters, Targets
+from sluice.ports import Account, Archive, Clock, Index, Logs, Parallel, Parameters, Targets
 
 
 @frozen
@@ -14,3 +14,8 @@ class Ports:
     targets: Targets
     incidents: Incidents
     scope: Scope
+    account: Account | None = None
+    """It is needed only if the scope has patterns."""
+    logs: Logs | None = None
+    """It is needed only if the scope has log groups."""
+    parallel: Parallel = map

@@ -7,11 +7,11 @@ import logging
 from contextlib import suppress
 
 from sluice import arns
-from sluice.inspector import archive, outgoing, problems, retry_counts
+from sluice.inspector import archive, identity, outgoing, problems, retry_counts
 from sluice.inspector.interpret import UNINTERPRETED, interpret
 from sluice.inspector.letter_index import LetterIndex
 from sluice.inspector.outgoing import Edit
-from sluice.inspector.state import RETRY_LEASE, Entry, Group, RetryCounts, archive_key
+from sluice.inspector.state import RETRY_LEASE, Entry, Group, archive_key
 from sluice.lease import Lease
 from sluice.ports import Archive, CallFailed, Clock, SluiceError, Store, Targets
 
@@ -44,6 +44,7 @@ class Sender:
         self._index, self._bucket, self._targets = index, bucket, targets
         self._clock, self._lease = clock, lease
         self._interval, self.next_send_at = 1 / rate, 0.0
+        self._began = clock.time()
 
     def send(
         self,
@@ -63,7 +64,7 @@ class Sender:
             message = archive.fetch(self._bucket, entry.letter)
         except archive.NotInArchive as error:
             log.warning("%s Removing it from the index.", error)
-            self._index.remove(group.id, [entry], retried=False)
+            self._index.remove(group.id, [entry], retried=False, is_automatic=is_automatic)
             return False
         letter = interpret(message, group.signature.queue)
         envelope = outgoing.edited(letter.envelope, edit) if edit else letter.envelope
@@ -75,20 +76,20 @@ class Sender:
             raise Unsendable(problems.unsendable_letter(entry.letter, group.id, target))
 
         self._wait_for_rate_limit()
-        if is_automatic:
-            self._count_retry(letter.fingerprint, entry.retries + 1)
+        fingerprint = identity.fingerprint(envelope, group.signature.queue)
+        counts = self._index.retry_counts_of(fingerprint)
+        counts = retry_counts.with_origin(counts, group.id, self._clock.time())
+        if is_automatic:  # This is saved first, so that a kill cannot give it an extra retry.
+            self._index.save_retry_counts(fingerprint, retry_counts.add(counts, entry.retries + 1))
         if arns.is_function(target):
             self._targets.invoke(target, envelope.payload)
         else:
             self._targets.queue(target).send_many([sending])
-        self._index.remove(group.id, [entry], retried=True)
+        unsaved = {} if is_automatic else {fingerprint: counts}
+        self._index.remove_retried(entry, self._began, unsaved, is_automatic=is_automatic)
         with suppress(CallFailed):  # No entry points to the object now, so a leftover is harmless.
             self._bucket.delete_many([archive_key(entry.letter)])
         return True
-
-    def _count_retry(self, fingerprint: str, retries: int) -> None:
-        counts = self._index.retry_counts([fingerprint]).get(fingerprint, RetryCounts())
-        self._index.save_retry_counts(fingerprint, retry_counts.add(counts, retries))
 
     def _wait_for_rate_limit(self) -> None:
         self._lease.renew()

@@ -21,6 +21,17 @@ def add(counts: RetryCounts, retries: int) -> RetryCounts:
     return evolve(counts, by_retries=dict(Counter(counts.by_retries) + Counter([retries])))
 
 
+def with_origin(counts: RetryCounts, group_id: str, now: float) -> RetryCounts:
+    origins = Counter(counts.origins) + Counter([group_id])
+    return evolve(counts, origins=dict(origins), sent_at=now)
+
+
+def take_origin(counts: RetryCounts) -> tuple[str, RetryCounts]:
+    """Returns the group that a newly collected letter was retried from, or ""."""
+    origin = next(reversed(counts.origins), "")
+    return origin, evolve(counts, origins=dict(Counter(counts.origins) - Counter([origin])))
+
+
 def take(counts: RetryCounts, envelope: Envelope, now: float) -> tuple[int, RetryCounts]:
     """Returns a newly collected letter's count of retries, and the counts that remain.
 
@@ -31,4 +42,6 @@ def take(counts: RetryCounts, envelope: Envelope, now: float) -> tuple[int, Retr
     retries = max(counts.by_retries, default=counts.last_taken if is_duplicate else 0)
     remaining = Counter(counts.by_retries) - Counter([retries])
     taken_at = now if counts.by_retries else counts.taken_at
-    return retries, RetryCounts(dict(remaining), retries, taken_at)
+    return retries, evolve(
+        counts, by_retries=dict(remaining), last_taken=retries, taken_at=taken_at
+    )

@@ -4,34 +4,29 @@ Each step saves its work as it goes, so a round may be killed or run out of time
 next round carries on from there.
 """
 
-import logging
-from collections import deque
-from collections.abc import Callable, Iterable
-from typing import Literal, TypeVar
+from typing import Literal
 
 from attrs import Factory, define
 
+from sluice.inspector import queue_patterns
 from sluice.inspector.auto_retry import AutoRetry
 from sluice.inspector.collect import Collector
+from sluice.inspector.evidence import Evidence
 from sluice.inspector.letter_index import LetterIndex
-from sluice.inspector.notify import Reporter
+from sluice.inspector.notify import Reporter, load_budgets
 from sluice.inspector.ports import Ports
 from sluice.inspector.retry import Sender, take_lease
 from sluice.inspector.sample import Sampler
-from sluice.inspector.sample_policy import Sample
 from sluice.inspector.settings import Settings
-from sluice.inspector.state import DIGEST_BUDGET_KEY, ROUND_LEASE, DigestBudget, Group
+from sluice.inspector.state import QUEUE_LIST_KEY, ROUND_LEASE, Group, QueueList
+from sluice.inspector.visits import Visits
 from sluice.lease import Lease
-from sluice.ports import CallFailed, Clock
 from sluice.records import Record
 from sluice.settings import load_or_notify
 
 # Each step must stop once this share of the invocation's time has passed.
-COLLECT_BY, SAMPLE_BY, RETRY_BY = 0.5, 0.7, 0.85
+CHECK_BY, COLLECT_BY, SAMPLE_BY, RETRY_BY = 0.25, 0.5, 0.7, 0.85
 MAX_RETRY_SECONDS = 45.0
-
-T = TypeVar("T")
-log = logging.getLogger(__name__)
 
 
 @define
@@ -45,6 +40,8 @@ class Report:
     """The error for each queue that could not be collected or sampled, by ARN."""
     undeliverable: list[str] = Factory(list)
     """A description of each group whose letters could not be retried."""
+    left_alone: dict[str, str] = Factory(dict)
+    """The reason for each queue that a pattern matches and that was not read, by ARN."""
 
 
 def run(ports: Ports, deadline: float) -> Report:
@@ -53,30 +50,44 @@ def run(ports: Ports, deadline: float) -> Report:
         return Report("busy")
     clock, scope, index = ports.clock, ports.scope, LetterIndex(ports.index, ports.clock)
     began = clock.time()
-    collect_by, sample_by, retry_by = (
-        began + (deadline - began) * share for share in (COLLECT_BY, SAMPLE_BY, RETRY_BY)
+    check_by, collect_by, sample_by, retry_by = (
+        began + (deadline - began) * share for share in (CHECK_BY, COLLECT_BY, SAMPLE_BY, RETRY_BY)
     )
-    queues = _QueueVisits(lease, clock)
-    report = Report("done", unreadable=queues.errors)
+    visits = Visits(ports.targets, lease, clock, ports.parallel)
+    report = Report("done", unreadable=visits.errors, left_alone=visits.left_alone)
 
     with lease:
-        # 1. Move the letters of the collected queues into the archive and the index.
+        # 1. Find the queues, and leave out any that a pattern matches and that may not be read.
+        queues = queue_patterns.expand(scope, ports.account)
+        visits.errors |= queues.errors
+        depths = visits.depths([*queues.collected, *queues.sampled])
+        known = Record(ports.index, QUEUE_LIST_KEY, QueueList)
+        before, version = known.load()
+        checks = visits.check_matches(queues, depths, ports.account, before.checks, check_by)
+        sampled = visits.readable(queues.sampled, depths)
+        found = QueueList({arn: each.total for arn, each in sampled.items() if each.total}, checks)
+        if found != before:
+            known.swap(found, version)
+
+        # 2. Move the letters of the collected queues into the archive and the index.
         collector = Collector(ports.targets, ports.archive, index, clock, lease, settings, scope)
-        queues.collect(scope.collected, collector, collect_by)
+        visits.collect(visits.readable(queues.collected, depths), collector, collect_by)
 
-        # 2. Look into the sampled queues, and leave their letters there.
-        budget = Record(ports.index, DIGEST_BUDGET_KEY, DigestBudget).get()
-        sampler = Sampler(ports.targets, ports.index, clock, settings, budget)
-        samples = queues.sample(scope.sampled, sampler, sample_by)
+        # 3. Look into the sampled queues, and leave their letters there.
+        budgets = load_budgets(ports.index, settings)
+        sampler = Sampler(ports.targets, ports.index, clock, settings, budgets)
+        samples = visits.sample(sampled, sampler, sample_by)
 
-        # 3. Send one digest about all the groups that are due for a notice.
+        # 4. Send each channel one digest about all its groups that are due for a notice.
         groups = index.all_groups()
-        reporter = Reporter(ports.incidents, ports.index, index, ports.archive, settings, scope)
+        evidence = Evidence(index, ports.archive, ports.logs, clock, lease, scope)
+        reporter = Reporter(ports.incidents, index, evidence, settings, scope, ports.parallel)
         try:
-            report.groups_told = reporter.send_digest(groups, samples, budget, clock.time())
+            report.groups_told = reporter.send_digests(groups, samples, budgets, clock.time())
             reporter.report_unreadable(report.unreadable)
+            reporter.report_unproven(checks)
         finally:
-            # 4. Retry the letters that are due, even if the notices could not be sent.
+            # 5. Retry the letters that are due, even if the notices could not be sent.
             until = min(retry_by, clock.time() + MAX_RETRY_SECONDS)
             problems = _retry(ports, index, settings, groups, until)
         if problems != "busy":
@@ -98,34 +109,3 @@ def _retry(
             sender = Sender(index, ports.archive, ports.targets, ports.clock, lease, rate)
             retries.send_due(sender, until)
     return retries.problems
-
-
-@define
-class _QueueVisits:
-    """Goes through the queues. If a call fails for one queue, the others are still visited."""
-
-    _lease: Lease
-    _clock: Clock
-    errors: dict[str, str] = Factory(dict)
-
-    def collect(self, arns: Iterable[str], collector: Collector, until: float) -> None:
-        """The queues take turns, one batch each, so that a flood in one starves no other."""
-        waiting = deque(arn for arn in arns if self._visit(collector.has_letters, arn))
-        while waiting and self._clock.time() < until:
-            if self._visit(lambda arn: collector.collect_batch(arn, until), waiting[0]):
-                waiting.rotate(-1)
-            else:
-                waiting.popleft()
-
-    def sample(self, arns: Iterable[str], sampler: Sampler, until: float) -> list[Sample]:
-        taken = (self._visit(sampler.take, arn) for arn in arns if self._clock.time() < until)
-        return [sample for sample in taken if sample]
-
-    def _visit(self, step: Callable[[str], T], arn: str) -> T | None:
-        self._lease.renew()
-        try:
-            return step(arn)
-        except CallFailed as error:
-            log.error("Skipping a queue in this round", extra={"queue": arn, "cause": str(error)})
-            self.errors[arn] = str(error)
-            return None

@@ -1,19 +1,21 @@
 """Groups some of a queue's messages and leaves them there, for a round and `sluice dlq peek`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from sluice.inspector import digest_budget, grouping, rows, sample_policy
 from sluice.inspector.interpret import interpret
+from sluice.inspector.rules import AnyRule
 from sluice.inspector.sample_policy import Sample
 from sluice.inspector.settings import Settings
 from sluice.inspector.state import DigestBudget, Group, SampledQueue, sampled_queue_key
-from sluice.ports import Clock, Message, Queue, Store, Targets
+from sluice.ports import Clock, Depth, Message, Queue, Store, Targets
 from sluice.records import Record
 
 SAMPLE_SIZE = 100
 VISIBILITY_TIMEOUT = 60
+EXAMPLES = 3
 
 
 @frozen
@@ -22,21 +24,25 @@ class Sampler:
     _store: Store
     _clock: Clock
     _settings: Settings
-    _budget: DigestBudget
+    _budgets: Mapping[str, DigestBudget]
+    """By channel."""
 
-    def take(self, arn: str) -> Sample | None:
+    def take(self, arn: str, counts: Depth) -> Sample | None:
         """Samples the queue if a sample is due, and returns it unless it is empty."""
-        queue, settings = self._targets.queue(arn, SAMPLE_SIZE), self._settings
+        queue, settings = self._targets.queue(arn), self._settings
         record = Record(self._store, sampled_queue_key(arn), SampledQueue)
-        before, depth, now = record.get(), queue.depth().total, self._clock.time()
+        before, depth, now = record.get(), counts.total, self._clock.time()
         if not sample_policy.needs_sample(before, depth, settings, now):
             if depth != before.depth:
-                record.update(lambda old: sample_policy.after_shrinking(old, depth))
+                record.update(lambda old: sample_policy.after_shrinking(old, depth, now))
             return None
         is_urgent = sample_policy.is_urgent(before, settings, now)
-        if not digest_budget.allows(self._budget, settings, now, is_urgent=is_urgent):
+        budget = self._budgets.get(before.channel, self._budgets[""])
+        if not digest_budget.allows(budget, settings, now, is_urgent=is_urgent):
             return None  # No digest may be sent yet, so sampling would only raise receive counts.
-        if not (groups := peek(queue, arn, SAMPLE_SIZE, VISIBILITY_TIMEOUT)):
+        # Stopping at the depth saves an empty receive, which waits for a second.
+        limit = min(SAMPLE_SIZE, counts.visible)
+        if not (groups := peek(queue, arn, limit, VISIBILITY_TIMEOUT, rules=settings.rules)):
             return None
         retention = queue.retention()
         return sample_policy.evaluate(
@@ -50,6 +56,7 @@ def peek(
     limit: int,
     visibility_timeout: int,
     on_progress: Callable[[int], None] = lambda _: None,
+    rules: Iterable[AnyRule] = (),
 ) -> list[Group]:
     """Receives about `limit` messages, releases them, and returns their groups, largest first."""
     receipts: dict[str, str] = {}
@@ -60,11 +67,11 @@ def peek(
         new = {each.id: each for each in messages if each.id not in receipts}
         receipts.update({each.id: each.receipt for each in messages})
         for message in new.values():
-            letter = interpret(message, arn)
-            group = groups.get(letter.signature.id) or grouping.new_group(
-                letter.signature, message, letter.envelope
-            )
-            group = rows.with_rows(group, [message])
+            letter = interpret(message, arn, rules)
+            if not (group := groups.get(letter.signature.id)):
+                group = grouping.new_group(letter.signature, message, letter.envelope)
+                group = evolve(group, trace=grouping.masked_trace(letter.envelope))
+            group = _with_example(rows.with_rows(group, [message]), message)
             groups[group.id] = grouping.with_letters(group, [0], [message.sent_at])
         return len(new)
 
@@ -76,3 +83,10 @@ def peek(
     finally:
         queue.release(list(receipts.values()))
     return grouping.largest_first(groups.values())
+
+
+def _with_example(group: Group, message: Message) -> Group:
+    """The latest letters are kept, because their consumer's logs are the last to expire."""
+    examples = [*group.examples, evolve(message, body="", attributes={}, receipt="")]
+    examples.sort(key=lambda each: -each.sent_at)
+    return evolve(group, examples=tuple(examples[:EXAMPLES]))

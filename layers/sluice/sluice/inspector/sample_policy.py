@@ -6,7 +6,7 @@ is due, or its letters are about to expire.
 
 from attrs import evolve, frozen
 
-from sluice.inspector import digest_budget, notify_policy
+from sluice.inspector import digest_budget, notify_policy, policy
 from sluice.inspector.settings import Settings
 from sluice.inspector.state import Group, SampledQueue
 
@@ -43,8 +43,10 @@ def is_urgent(state: SampledQueue, settings: Settings, now: float) -> bool:
     return not was_mentioned or _needs_expiry_warning(state, settings, now)
 
 
-def after_shrinking(state: SampledQueue, depth: int) -> SampledQueue:
-    return evolve(state, depth=depth, oldest_at=state.oldest_at if depth else None)
+def after_shrinking(state: SampledQueue, depth: int, now: float) -> SampledQueue:
+    if depth:
+        return evolve(state, depth=depth)
+    return evolve(state, depth=0, oldest_at=None, emptied_at=now)
 
 
 def evaluate(
@@ -57,21 +59,32 @@ def evaluate(
     settings: Settings,
     now: float,
 ) -> Sample:
-    """`groups` are what the sample found. There must be at least one."""
+    """`groups` are what the sample found, largest first. There must be at least one."""
     size = sum(group.count for group in groups)
     oldest_at = min(group.first_seen for group in groups)
     if size < depth and before.oldest_at and now - before.oldest_at < retention:
         oldest_at = min(oldest_at, before.oldest_at)  # This sample may have missed that letter.
 
-    known = (evolve(group, notified=before.notified.get(group.id)) for group in groups)
+    known = (_with_history(group, before, now) for group in groups)
     due = notify_policy.due_groups(known, settings, now, queue_depth=depth)
     notified = before.notified | {group.id: group.notified for group in due if group.notified}
     newest = dict(sorted(notified.items(), key=lambda item: item[1].at)[-MAX_REMEMBERED_GROUPS:])
 
-    after = SampledQueue(depth, oldest_at, retention, now, before.warned_at, newest)
+    channel = policy.channel_for(groups[0], settings)
+    after = SampledQueue(
+        depth, oldest_at, retention, now, before.warned_at, newest, before.emptied_at, channel
+    )
     if _needs_expiry_warning(after, settings, now):
         return Sample(arn, size, due, oldest_at + retention, evolve(after, warned_at=now))
     return Sample(arn, size, due, None, after)
+
+
+def _with_history(group: Group, queue: SampledQueue, now: float) -> Group:
+    """A group recurs if its queue has been empty since a digest described it."""
+    notified = queue.notified.get(group.id)
+    if notified and notified.at <= queue.emptied_at:
+        return evolve(group, emptied_at=queue.emptied_at, recurred_at=now)
+    return evolve(group, notified=notified)
 
 
 def _needs_expiry_warning(state: SampledQueue, settings: Settings, now: float) -> bool:

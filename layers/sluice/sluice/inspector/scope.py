@@ -11,7 +11,7 @@ from sluice.settings import split_list
 
 @frozen
 class Scope:
-    """Every value is an ARN."""
+    """The lists hold ARNs, and patterns of ARNs."""
 
     collected: tuple[str, ...] = ()
     sampled: tuple[str, ...] = ()
@@ -20,9 +20,11 @@ class Scope:
     other_targets: tuple[str, ...] = ()
     """The stack parameter RetryTargetArns."""
     notifier: str = ""
+    log_groups: tuple[str, ...] = ()
+    """The stack parameter ConsumerLogGroups, which holds names and patterns of names."""
 
     @classmethod
-    def from_variables(cls, variable: Callable[[str], str]) -> Self:
+    def from_variables(cls, variable: Callable[[str], str], log_groups: str = "") -> Self:
         """`variable` returns the value of an environment variable."""
 
         def listed(name: str) -> tuple[str, ...]:
@@ -33,7 +35,9 @@ class Scope:
         collected = tuple(arn for arn in listed("COLLECTED_QUEUE_ARNS") if arn not in sampled)
         notifier = variable("NOTIFIER_ARN")
         own = (*listed("OWN_QUEUE_ARNS"), notifier)
-        return cls(collected, sampled, own, listed("RETRY_TARGET_ARNS"), notifier)
+        return cls(
+            collected, sampled, own, listed("RETRY_TARGET_ARNS"), notifier, split_list(log_groups)
+        )
 
     @property
     def region(self) -> str:
@@ -43,4 +47,7 @@ class Scope:
         return arns.unqualified(arn) in self.own_targets
 
     def may_send_to(self, arn: str) -> bool:
-        return self.is_own(arn) or arn in self.other_targets
+        return self.is_own(arn) or arns.is_listed(arn, self.other_targets)
+
+    def may_read_logs(self, group: str) -> bool:
+        return arns.is_listed(group, self.log_groups)

@@ -7,7 +7,8 @@ In its table, where `|` separates the partition key from the sort key:
     seen#LETTER                          Entry: a marker that stops a duplicate being collected
     passes#FINGERPRINT                   RetryCounts
     watched#QUEUE_ARN                    SampledQueue
-    digest-pace                          DigestBudget
+    queues                               QueueList
+    digest-pace, digest-pace#CHANNEL     DigestBudget
     lease#inspector, lease#returns       the two leases named below
     incident#KEY                         an incident (sluice/incidents.py)
 
@@ -24,7 +25,8 @@ from typing import Annotated
 from attrs import Factory, frozen
 
 from sluice.letters import LABEL
-from sluice.records import NOT_STORED, stored, stored_as
+from sluice.ports import Message
+from sluice.records import NOT_STORED, ONLY_IF_SET, stored, stored_as
 
 ROUND_LEASE = "inspector"
 """This lease lets only one round run at a time."""
@@ -32,7 +34,7 @@ RETRY_LEASE = "returns"
 """A round or a `sluice dlq` command must hold this lease to remove letters from the index."""
 
 GROUPS_PREFIX = "groups|"
-DIGEST_BUDGET_KEY = "digest-pace"
+QUEUE_LIST_KEY = "queues"
 
 # The retry count of a letter that its target could never accept. It is above any `max_retries`,
 # so every release keeps and lists such a letter, and no round reads it.
@@ -54,7 +56,7 @@ class Signature:
     envelope_type: Annotated[str, stored_as("shape")]
     source: str
     pattern: str
-    """A hash of the cause without its variable parts, or else of the body's field names."""
+    """A hash of the cause without its variable parts, or else of the job's name or fields."""
     target: str = ""
     is_transient: bool = False
     is_outcome_unknown: Annotated[bool, stored_as("is_in_doubt")] = False
@@ -81,6 +83,15 @@ class Notified:
     was_out_of_retries: Annotated[bool, stored_as("of_last_retry")] = False
 
 
+@frozen
+class RetryResults:
+    """What became of the letters that left a group since the last `sluice dlq retry` began."""
+
+    since: float = 0.0
+    sent: int = 0
+    came_back: int = 0
+
+
 @stored("letter-group")
 @frozen
 class Group:
@@ -96,8 +107,23 @@ class Group:
     retried: Annotated[int, stored_as("returned")] = 0
     """How many times a letter has left it to be retried."""
     notified: Annotated[Notified | None, stored_as("told")] = None
+    job: Annotated[str, ONLY_IF_SET] = ""
+    """The type of its jobs or events, if it has no cause."""
+    frame: Annotated[str, ONLY_IF_SET] = ""
+    """The innermost frame of the application's own code in its letters' stack traces."""
+    reason: Annotated[str, ONLY_IF_SET] = ""
+    """Why its cause does or does not look transient."""
+    results: Annotated[RetryResults, ONLY_IF_SET] = RetryResults()
+    emptied_at: Annotated[float, ONLY_IF_SET] = 0.0
+    was_emptied_by_hand: Annotated[bool, ONLY_IF_SET] = False
+    recurred_at: Annotated[float, ONLY_IF_SET] = 0.0
+    """When it last got letters again after it had been emptied."""
     rows: Annotated[tuple[tuple[str, int], ...], NOT_STORED] = ()
     """The file and row number of its first few letters. They change as letters are retried."""
+    examples: Annotated[tuple[Message, ...], NOT_STORED] = ()
+    """The latest few letters of a sampled group, without their content."""
+    trace: Annotated[str, NOT_STORED] = ""
+    """The masked stack trace of one letter."""
 
     @property
     def id(self) -> str:
@@ -106,6 +132,11 @@ class Group:
     @property
     def count(self) -> int:
         return sum(self.by_retries.values())
+
+    @property
+    def is_plain_redrive(self) -> bool:
+        """If so, only the logs of the letters' consumer can say why they failed."""
+        return self.signature.envelope_type == "sqs" and not self.cause
 
     @property
     def unsendable(self) -> int:
@@ -122,6 +153,11 @@ class Entry:
     retries: int
     order: str
     collected_at: float
+    search_filter: Annotated[str, ONLY_IF_SET] = ""
+
+    @property
+    def sent_at(self) -> float:
+        return min(max(int(self.order[:15]) / 1000, 0), self.collected_at)  # A label may lie.
 
     @property
     def key(self) -> str:
@@ -144,6 +180,10 @@ class RetryCounts:
     last_taken: int = 0
     """The count that was given to the last such letter to be collected."""
     taken_at: float = 0.0
+    origins: Annotated[dict[str, int], ONLY_IF_SET] = Factory(dict)
+    """How many of them left each group."""
+    sent_at: Annotated[float, ONLY_IF_SET] = 0.0
+    """When the last of them was sent."""
 
 
 @stored("sampled-queue")
@@ -158,6 +198,28 @@ class SampledQueue:
     """When a digest last warned that its letters would expire."""
     notified: Annotated[dict[str, Notified], stored_as("told")] = Factory(dict)
     """By group id."""
+    emptied_at: float = 0.0
+    channel: str = ""
+    """Where its largest group was routed."""
+
+
+@frozen
+class Check:
+    """The result of looking for something that names a queue as its dead-letter queue."""
+
+    at: float
+    problem: str = ""
+    """It is empty if something does."""
+
+
+@stored("queue-list")
+@frozen
+class QueueList:
+    """What the last round found out about the user's queues. The keys are their ARNs."""
+
+    sampled_depths: dict[str, int] = Factory(dict)
+    """An empty queue is left out."""
+    checks: dict[str, Check] = Factory(dict)
 
 
 @stored("digest-pace")
@@ -205,6 +267,10 @@ def retry_counts_key(fingerprint: str) -> str:
 
 def sampled_queue_key(arn: str) -> str:
     return f"watched#{arn}"
+
+
+def digest_budget_key(channel: str) -> str:
+    return f"digest-pace#{channel}" if channel else "digest-pace"
 
 
 def archive_key(letter_id: str) -> str:

@@ -1,10 +1,17 @@
-"""The inspector's read model: the groups of collected letters, and their counts."""
+"""The inspector's read model: the groups of collected letters, and the sampled queues."""
 
 from attrs import frozen
 
 from sluice import records
 from sluice.inspector import grouping
-from sluice.inspector.state import GROUPS_PREFIX, Group
+from sluice.inspector.state import (
+    GROUPS_PREFIX,
+    QUEUE_LIST_KEY,
+    Group,
+    QueueList,
+    SampledQueue,
+    sampled_queue_key,
+)
 from sluice.ports import Index
 
 
@@ -12,6 +19,8 @@ from sluice.ports import Index
 class Status:
     all_groups: list[Group]
     """The largest comes first. A group that has been emptied is still here for 30 days."""
+    sampled: dict[str, int]
+    """The depth of each sampled queue that held letters in the last round, by its ARN."""
 
     @property
     def groups(self) -> list[Group]:
@@ -19,10 +28,33 @@ class Status:
         return [group for group in self.all_groups if group.count]
 
     @property
-    def letters(self) -> int:
+    def collected(self) -> int:
         return sum(group.count for group in self.all_groups)
+
+    @property
+    def letters(self) -> int:
+        return self.collected + sum(self.sampled.values())
 
 
 def read(index: Index) -> Status:
+    return Status(all_groups(index), _sampled_depths(index))
+
+
+def sampled_groups(index: Index) -> dict[str, str]:
+    """The sampled queue of each group that a digest has described, by the group's id."""
+    queues = {sampled_queue_key(arn): arn for arn in _sampled_depths(index)}
+    return {
+        id_: queues[key]
+        for key, text in index.load_many(list(queues)).items()
+        for id_ in records.loads(text, SampledQueue).notified
+    }
+
+
+def all_groups(index: Index) -> list[Group]:
     groups = (records.loads(text, Group) for _, text in index.scan(GROUPS_PREFIX))
-    return Status(grouping.largest_first(groups))
+    return grouping.largest_first(groups)
+
+
+def _sampled_depths(index: Index) -> dict[str, int]:
+    depths = records.Record(index, QUEUE_LIST_KEY, QueueList).get().sampled_depths
+    return dict(sorted(depths.items(), key=lambda item: -item[1]))

@@ -61,6 +61,11 @@ def from_message(message: SnsMessage, stack: str) -> Post | None:
     return evolve(post, id=message.id)
 
 
+def with_unknown_channel(post: Post, name: str) -> Post:
+    remark = f"This was routed to {name[:50]}, which is not in the setting notifier/channels."
+    return evolve(post, text=f"{_without_markup(remark)}\n{post.text}")
+
+
 def _from_alarm(fields: Any, stack: str) -> Post | None:
     name, is_raised = str(fields["AlarmName"]), fields["NewStateValue"] != "OK"
     if not is_raised and fields.get("OldStateValue") != "ALARM":

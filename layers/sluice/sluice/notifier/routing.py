@@ -1,9 +1,11 @@
 """Decides which channels get a notice."""
 
 import hashlib
+from collections.abc import Sequence
 
 from attrs import frozen
 
+from sluice.notices import EVERY_CHANNEL
 from sluice.notifier.settings import Settings
 
 
@@ -20,11 +22,19 @@ class Channel:
         return hashlib.sha256(self.url.encode()).hexdigest()[:12]
 
 
-def channels_of(settings: Settings, severity: str) -> list[Channel]:
-    """A URL that is in both settings is one channel."""
-    lists = {"urls": settings.urls}
+def channels_of(settings: Settings, severity: str, routed_to: str = "") -> list[Channel]:
+    """A URL that is in several settings is one channel.
+
+    A notice that is routed to an unknown name goes to `urls`, so that it is not lost.
+    """
+    lists: dict[str, Sequence[str]] = {}
+    if not is_named(routed_to, settings):
+        lists["urls"] = settings.urls
     if severity == "critical":
         lists["page_urls"] = settings.page_urls
+    for name, _ in settings.channels:
+        if routed_to in (name, EVERY_CHANNEL):
+            lists[f"channels.{name}"] = [url for each, url in settings.channels if each == name]
     by_url = {
         url: Channel(
             f"Channel {number} of {name} ({url.partition(':')[0][:20]})", f"{name}-{number}", url
@@ -33,6 +43,10 @@ def channels_of(settings: Settings, severity: str) -> list[Channel]:
         for number, url in enumerate(urls, 1)
     }
     return list(by_url.values())
+
+
+def is_named(name: str, settings: Settings) -> bool:
+    return any(name == each for each, _ in settings.channels)
 
 
 def pagers_not_in(channels: list[Channel], settings: Settings) -> list[Channel]:

@@ -7,6 +7,7 @@ notifier itself is the exception, because its failure would cause another such n
 import logging
 from concurrent.futures import ThreadPoolExecutor
 
+from sluice.notices import EVERY_CHANNEL
 from sluice.notifier import posts, routing
 from sluice.notifier.events import SnsMessage
 from sluice.notifier.forward import Forwarder
@@ -26,7 +27,10 @@ def run(ports: Ports, message: SnsMessage) -> None:
     )
     try:
         settings = load_or_notify(Settings, ports.parameters, ports.incidents)
-        channels = routing.channels_of(settings, post.severity)
+        routed_to = message.attributes.get("channel", "")
+        channels = routing.channels_of(settings, post.severity, routed_to)
+        if routed_to not in ("", EVERY_CHANNEL) and not routing.is_named(routed_to, settings):
+            post = posts.with_unknown_channel(post, routed_to)
         if post.is_resolved:
             # An incident that paged someone may have eased to a warning before it was resolved.
             pagers = routing.pagers_not_in(channels, settings)

@@ -2,9 +2,11 @@ import re
 
 from attrs import frozen
 
-from sluice.settings import Reader, setting
+from sluice.notices import CHANNEL_NAME
+from sluice.settings import Invalid, Reader, setting
 
 MAX_URLS = 10
+MAX_CHANNELS = 50
 
 
 def _urls(text: str) -> tuple[str, ...]:
@@ -21,11 +23,38 @@ URLS = Reader(
 )
 
 
+def _channels(text: str) -> tuple[tuple[str, str], ...]:
+    """Returns each URL with the name of its channel. A name may be given more than once."""
+    start = (
+        rf"""(?:^|[\s,;]+)({CHANNEL_NAME})(?:[ \t]*[=:][ \t]*|[ \t]+)(?=["']?[a-z][\w+.-]*://)"""
+    )
+    before, *rest = re.split(start, text, flags=re.IGNORECASE)
+    if before:
+        raise Invalid("each URL needs a name before it")
+    pairs = zip(rest[::2], rest[1::2], strict=True)
+    found = tuple((name.lower(), url) for name, urls in pairs for url in _urls(urls))
+    if len(found) > MAX_CHANNELS or any(re.search(r"\s", url) for _, url in found):
+        raise ValueError("not a list of channels")
+    return found
+
+
+CHANNELS = Reader(
+    _channels,
+    f"up to {MAX_CHANNELS} entries such as payments=slack://…, separated by commas or newlines",
+    is_secret=True,
+)
+
+
 @frozen
 class Settings:
     urls: tuple[str, ...] = setting(
-        URLS, "", description="Apprise URLs of the channels that get every notice"
+        URLS,
+        "",
+        description="Apprise URLs of the channels that get every notice that is not routed",
     )
     page_urls: tuple[str, ...] = setting(
         URLS, "", description="Apprise URLs of the channels that get only critical notices"
+    )
+    channels: tuple[tuple[str, str], ...] = setting(
+        CHANNELS, "", description="Named channels, to which the inspector's rules route digests"
     )

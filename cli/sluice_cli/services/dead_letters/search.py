@@ -1,0 +1,155 @@
+"""Finds collected letters by their text, source and time, for `search` and for `--match`.
+
+Each entry's search filter rules out most letters, so only the likely ones are read from S3. Memory
+does not grow with the number of letters.
+"""
+
+import math
+from collections import deque
+from collections.abc import Callable, Container, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from itertools import chain, islice
+from typing import TypeVar
+
+from attrs import evolve, frozen
+
+from sluice.aws.calls import THREADS
+from sluice.inspector import rules, search_filter
+from sluice.inspector.interpret import Letter, interpret
+from sluice.inspector.state import Entry, Group
+from sluice_cli.services.dead_letters.service import DeadLetterService
+from sluice_cli.services.find.matching import matcher
+from sluice_cli.services.progress import OnProgress, Progress, Working, ignore
+
+# This many groups are scanned at once, each until it has given this many letters to read.
+GROUPS_AHEAD, ENTRIES_AHEAD = 8, 200
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+@frozen
+class Filter:
+    text: str | None = None
+    is_whole_word: bool = False
+    source: str = "*"
+    """The name or ARN of the letters' source or of their dead-letter queue, as in a rule."""
+    since: float = -math.inf
+    until: float = math.inf
+    """The times are those at which the messages were sent."""
+
+
+EVERYTHING = Filter()
+
+
+@frozen
+class Found:
+    group: Group
+    entry: Entry
+    letter: Letter
+    places: list[str]
+    """Where the text was found, such as "body" and "cause"."""
+
+
+def groups_of(service: DeadLetterService, group_id: str | None, wanted: Filter) -> list[Group]:
+    """The groups that may hold such letters. Without `group_id`, any group may."""
+    groups = [service.find_group(group_id)] if group_id is not None else service.groups()
+    return [
+        group
+        for group in groups
+        if group.count
+        and rules.is_from(wanted.source, [group.signature.source, group.signature.queue])
+    ]
+
+
+def search(
+    service: DeadLetterService,
+    groups: list[Group],
+    wanted: Filter,
+    on_progress: OnProgress = ignore,
+) -> Iterator[Found]:
+    """Yields the letters that match, one group after another."""
+    return read(service, groups, candidates(service, groups, wanted), wanted, on_progress)
+
+
+def letter_ids(
+    service: DeadLetterService, groups: list[Group], wanted: Filter, on_progress: OnProgress
+) -> dict[str, str] | None:
+    """The group of each letter that matches, by the letter's id, or None if they all do.
+
+    A letter that has left the archive is included, so that an interrupted discard can finish.
+    """
+    if evolve(wanted, source="*", is_whole_word=False) == EVERYTHING:
+        return None
+    on_progress(Working("Searching"))
+    entries = candidates(service, groups, wanted)
+    if wanted.text is not None:
+        missing: list[Entry] = []
+        found = read(service, groups, entries, wanted, on_missing=missing.append)
+        entries = chain((each.entry for each in found), missing)
+    return {entry.letter: entry.group for entry in entries}
+
+
+def is_planned(entry: Entry, letters: Container[str] | None, planned_at: float) -> bool:
+    return entry.collected_at <= planned_at and (letters is None or entry.letter in letters)
+
+
+def candidates(service: DeadLetterService, groups: list[Group], wanted: Filter) -> Iterator[Entry]:
+    """The entries of the letters that may match, one group after another."""
+
+    def start(group: Group) -> Iterator[Entry]:
+        entries = likely(service.index.entries([group]), wanted)
+        return chain(list(islice(entries, ENTRIES_AHEAD)), entries)
+
+    return chain.from_iterable(_ahead(start, groups, GROUPS_AHEAD))
+
+
+def likely(entries: Iterable[Entry], wanted: Filter) -> Iterator[Entry]:
+    may_hold = search_filter.may_hold((wanted.text or "").strip())
+    for entry in entries:
+        # A time is typed in whole seconds at most.
+        if wanted.since <= entry.sent_at < wanted.until + 1 and may_hold(entry.search_filter):
+            yield evolve(entry, search_filter="")
+
+
+def read(
+    service: DeadLetterService,
+    groups: list[Group],
+    entries: Iterable[Entry],
+    wanted: Filter,
+    on_progress: OnProgress = ignore,
+    on_missing: Callable[[Entry], None] = lambda _: None,
+) -> Iterator[Found]:
+    """Reads the entries' letters, and yields in the same order those that hold the text."""
+    holds = (
+        None if wanted.text is None else matcher(wanted.text, is_partial=not wanted.is_whole_word)
+    )
+    by_id, settings = {group.id: group for group in groups}, service.settings(ignore)
+    notes: list[Progress] = []  # The threads collect them, so that only this one calls back.
+    fetch = partial(service.fetch, on_progress=notes.append)
+
+    for entry, message in _ahead(lambda entry: (entry, fetch(entry)), entries, THREADS):
+        while notes:
+            on_progress(notes.pop(0))
+        if not message:
+            on_missing(entry)
+            continue
+        group = by_id[entry.group]
+        letter = interpret(message, group.signature.queue, settings.rules)
+        texts = search_filter.texts_of(message, letter.envelope)
+        places = [place for place, text in texts if holds and holds(text)]
+        if places or not holds:
+            yield Found(group, entry, letter, list(dict.fromkeys(places)))
+
+
+def _ahead(call: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
+    """Like a thread pool's `map`, which would take every item before it gave a first result."""
+    running: deque[Future[R]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for item in items:
+            running.append(pool.submit(call, item))
+            if len(running) > threads:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
