@@ -24,7 +24,7 @@ def python_error(headline):
 class FakeLogs:
     """Each call takes `latency` seconds on `clock`. Every query starts with an empty page."""
 
-    def __init__(self, clock=None, latency=0.0, page_size=4):
+    def __init__(self, clock=None, latency=0.0, page_size=10):
         self.clock, self.latency, self.page_size = clock, latency, page_size
         self.empty_pages = 1
         self.retry_spans = {}

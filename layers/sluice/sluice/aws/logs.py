@@ -56,6 +56,8 @@ class AwsLogs:
                     LogEvent(each["timestamp"] / 1000, each["logStreamName"], each["message"])
                     for each in page["events"]
                 ]
+            return
+        yield []  # The group does not exist. The caller counts calls by their pages.
 
     def _consumer(self, mapping: Mapping[str, Any]) -> Consumer:
         """The logs of a deleted function outlive it, and are looked for in the default group."""

@@ -20,21 +20,26 @@ from sluice.ports import LogEvent
 # CloudWatch Logs matches case, so a search for errors needs each of these. Common ones come first.
 ERROR_TERMS = (
     *("ERROR", "Error", "error", "Exception", "timeout", "Task timed out"),
-    *("CRITICAL", "FATAL", "fail", "panic"),
+    *("CRITICAL", "FATAL", "Failed", "fail", "panic"),
 )
 MAX_EVENTS_BEFORE = 200
 MAX_JOINED_LENGTH = 64_000
 
 _TRACEBACK = "Traceback (most recent call last):"
 _ERROR_LEVELS = {"error", "critical", "fatal", "severe", "fail", "crit", "50", "60"}  # 50: pino's.
+_LEVEL_FIELDS = "level", "log_level", "levelname"
+_TRACE_FIELDS = "stackTrace", "stack", "exception", "exc_info"
 _LEVEL = r"TRACE|DEBUG|INFO|WARN(?:ING)?|ERROR|CRITICAL|FATAL|SEVERE"
+_DOTNET_LEVEL = r"(?:trce|dbug|info|warn|fail|crit)(?=\t)"
 _UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
-# Each runtime starts a line with some of these fields, in an order of its own.
+_TIME = r"\[?\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d[\d.,:+Z-]*\]?"
+# Python writes "level, time, request id", and the others "time, request id, level". An id in any
+# other place may be the message's.
 _PREFIX = re.compile(
-    r"(?:(?:\[?\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d[\d.,:+Z-]*\]?"
-    rf"|(?:RequestId: )?(?P<request>{_UUID})|undefined(?=\t)|\[main\]|-"
-    rf"|\[?(?P<level>{_LEVEL}|(?:trce|dbug|info|warn|fail|crit)(?=\t))\]?:?"
-    r")(?:\s+|(?<=[A-Z]:)|$)){0,6}"
+    rf"(?:\[?(?P<level>{_LEVEL})\]?(?::\s*|\s+))?(?:{_TIME}\s+|RequestId: )?"
+    rf"(?:(?<=\s)(?:(?P<request>{_UUID})|undefined|-)"
+    rf"(?=\t| +(?:{_LEVEL}|Task timed out|Error: Runtime|Process exited))\s+)?"
+    rf"(?:(?:- |\[main\] )?\[?(?P<later_level>{_LEVEL}|{_DOTNET_LEVEL})\]?(?::\s*|\s+(?:- )?))?"
 )
 _PLATFORM = re.compile(
     rf"(?P<kind>START|END|REPORT|INIT_START|INIT_REPORT) (?:RequestId: (?P<request>{_UUID}))?"
@@ -46,10 +51,12 @@ _FATAL = re.compile(
     r"Task timed out after|(?:Error: )?Runtime exited|Process exited before|Runtime\.[A-Z]\w+"
     r"|panic: |fatal error: |Invoke Error|Uncaught Exception|Unhandled Promise Rejection"
     r"|Error raised from handler method|Init error when loading handler"
-    rf"|[^\n{{]{{0,1000}}: (?:\w+\.)+{_EXCEPTION}\n"  # Java writes "message: type" first.
 )
-_UNLEVELLED = re.compile(
-    rf"Traceback \(most recent call last\)|{_EXCEPTION}(?::|\n|$)|(?:Error|Exception) (?!\w+[=:] ?0)"
+# Java's runtime writes "message: type" on a line before the trace, which then says both again.
+_JAVA_SUMMARY = re.compile(r"[^\n{]{0,1000}: (\w+\.[\w.$]{1,200})\n(?=\1)")
+_WITHOUT_LEVEL = re.compile(
+    rf"Traceback \(most recent call last\)|{_EXCEPTION}(?::|\n|$)"
+    r"|(?:Error|Exception|Failed) (?:\w+ing|while|in|to)\b"
 )
 _CONTINUATION = re.compile(r"[ \t\xa0]|[{}]\s*$|Caused by: ")
 
@@ -83,9 +90,11 @@ def error_in(text: str) -> LoggedError | None:
     if line.fields:
         is_fatal = _is_runtime_error(line.fields) or _is_runtime_error(line.fields.get("message"))
         return LoggedError(*_describe(line.fields), is_fatal) if line.level or is_fatal else None
+    if java := _JAVA_SUMMARY.match(line.text):
+        return LoggedError(*traces.split(line.text[java.end() :]), is_fatal=True)
     # Python's logger writes a tab after the level, and the runtime writes a space.
     is_fatal = bool(_FATAL.match(line.text) or re.match(r"\[ERROR\] [\w.]+(:|\s*\r)", text))
-    if not (line.level or is_fatal or _UNLEVELLED.match(line.text)):
+    if not (line.level or is_fatal or _WITHOUT_LEVEL.match(line.text)):
         return None
     _, brace, rest = line.text.partition("{")
     if _is_runtime_error(fields := shallow_json(brace + rest)):
@@ -145,7 +154,7 @@ def joined(events: Iterable[LogEvent]) -> Iterator[LogEvent]:
 
 def _continues(entry: str, text: str) -> bool:
     if text.startswith(_TRACEBACK):  # It must not disappear into an INFO line before it.
-        return error_in(entry) is not None
+        return _TRACEBACK not in entry and error_in(entry) is not None
     return bool(_CONTINUATION.match(text))
 
 
@@ -156,15 +165,16 @@ def _parse(text: str) -> _Line:
         return _Line(text, {}, request=platform["request"] or "", kind=platform["kind"])
     prefix = _PREFIX.match(text)
     assert prefix  # Every part of it is optional.
-    text, level, request = text[prefix.end() :], prefix["level"], prefix["request"]
+    text, request = text[prefix.end() :], prefix["request"] or ""
     if not isinstance(fields := shallow_json(text) if text[:1] == "{" else None, dict):
         fields = {}
     kind, record = _first(fields, "type"), fields.get("record")
     if kind.startswith("platform.") and isinstance(record, dict):
         kind = kind.removeprefix("platform.").replace("init", "init_").upper()
         return _Line(text, record, request=_first(record, "requestId"), kind=kind)
-    level = level or _first(fields, "level", "log_level", "levelname", "severity")
-    request = request or _first(fields, "function_request_id", "AWSRequestId", "requestId")
+    level = prefix["level"] or prefix["later_level"] or _first(fields, *_LEVEL_FIELDS)
+    if level:  # Without a level, the JSON may be a message's body, with a request id of its own.
+        request = request or _first(fields, "function_request_id", "AWSRequestId", "requestId")
     return _Line(text, fields, level.lower(), request)
 
 
@@ -172,7 +182,7 @@ def _platform_error(line: _Line) -> LoggedError | None:
     status, error_type = _first(line.fields, "status"), _first(line.fields, "errorType")
     if not line.fields and (found := _STATUS.search(line.text)):
         status, error_type = found[1], found[2]
-    # After a slow start, Lambda starts the runtime again as part of the invocation.
+    # INIT_REPORT is left out: after a start that timed out, Lambda tries again, and may succeed.
     if status not in ("timeout", "error", "failure") or line.kind not in ("REPORT", "RUNTIMEDONE"):
         return None
     if status == "timeout":
@@ -185,18 +195,21 @@ def _is_runtime_error(fields: object) -> bool:
 
 
 def _describe(fields: Mapping[str, Any]) -> tuple[str, str]:
-    """The headline and the trace of a structured error, which may be nested in one of its fields."""
-    inner = (fields.get(name) for name in ("message", "error", "err", "exception"))
-    error = next((each for each in inner if isinstance(each, dict)), fields)
-    names = ("stackTrace", "stack", "exception", "exc_info", "stack_trace")
-    trace = next(filter(None, (traces.as_text(error.get(name)) for name in names)), "")
-    kind = _first(error, "errorType", *(("name", "type") if error is not fields else ()))
-    detail = _first(error, "errorMessage", "error", *(("message",) if error is not fields else ()))
-    if not (kind or detail) and trace:
-        detail, trace = traces.split(trace)
+    """The headline and the trace of a structured error."""
     message, message_trace = traces.split(_first(fields, "message", "msg"))
-    parts = ["" if detail and detail in message else detail]
-    headline = ": ".join(filter(None, [message, "" if kind in message else kind, *parts]))
+    holders = (fields.get(name) for name in ("message", "error", "err", "exception"))
+    inner = next((each for each in holders if isinstance(each, dict)), None)
+    error = inner or fields
+    if inner:
+        words = _first(error, "errorType", "name", "type"), _first(error, "errorMessage", "message")
+    else:
+        words = _first(error, "errorType"), _first(error, "errorMessage", "error")
+    cause = ": ".join(filter(None, words))
+    trace = next(filter(None, (traces.as_text(error.get(name)) for name in _TRACE_FIELDS)), "")
+    if trace and not cause:
+        cause, trace = traces.split(trace)
+    # A handler often logs the exception's own text as its message.
+    headline = cause if message in cause else ": ".join(filter(None, (message, cause)))
     return headline or json.dumps(fields, ensure_ascii=False), trace or message_trace
 
 

@@ -8,7 +8,7 @@ That is weaker evidence, so a finding always says which of the two it is.
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import islice
 from typing import Literal, Self
 
 from attrs import define, evolve, frozen
@@ -24,7 +24,7 @@ from sluice.signatures import pattern_of
 MAX_FAILURES = 3
 MAX_CALLS = 50  # For the search by id, and again for the search by time.
 MAX_PAGES_FOR_ID, MAX_PAGES = 10, 5  # For one query, so that it cannot use up every call.
-MAX_INVOCATIONS = 3  # For each letter.
+MAX_MENTIONS = 3  # How many invocations are read for each letter.
 MAX_PATTERNS = 100
 MAX_LINES, LINE_LENGTH = 30, 300
 
@@ -98,7 +98,7 @@ def explain(
         return Finding(None, summary, consumers[0].function, consumers[0].log_group)
 
     # The search by id covers days, and must leave time for the other.
-    by_id = _Budget(clock, until - (until - clock.time()) / 3)
+    by_id = _Budget(clock, (clock.time() + 2 * until) / 3)
     by_time = _Budget(clock, until)
     searches = [
         _Search(logs, each, source.endswith(".fifo"), retry_span, failures[:MAX_FAILURES])
@@ -179,22 +179,11 @@ class _Search:
     def by_id(self, budget: _Budget) -> Finding | None:
         without_error = None
         for failure in self.failures:
-            for hit in islice(self._mentions(failure, budget), MAX_INVOCATIONS):
-                cuts = budget.cuts
-                if found := _best_error(self._invocation(hit, budget), failure.message_id):
-                    event, error = found
-                    summary = f"Found by message id: {self.name} logged " + (
-                        "this error with the id."
-                        if failure.message_id in event.text
-                        else "the id and this error in the same invocation."
-                    )
-                    return self._finding("message id", summary, failure, event, error)
-                summary = f"Found by message id: {self.name} logged the id, but " + (
-                    "no error in that invocation."
-                    if budget.cuts == cuts
-                    else "the search stopped before the end of that invocation."
-                )
-                without_error = without_error or self._finding("message id", summary, failure, hit)
+            for hit in islice(self._mentions(failure, budget), MAX_MENTIONS):
+                finding = self._read_invocation(failure, hit, budget)
+                if finding.error:
+                    return finding
+                without_error = without_error or finding
         return without_error
 
     def by_time(self, budget: _Budget) -> Finding | None:
@@ -240,9 +229,32 @@ class _Search:
         spans = [(likely, max(likely, failure.seen_at) + self.consumer.timeout + SLACK)]
         if earliest < likely:
             spans.append((earliest - SLACK, likely))
-        return chain.from_iterable(
-            self._query(budget, *span, failure.message_id, MAX_PAGES_FOR_ID) for span in spans
-        )
+        previous = None
+        for span in spans:
+            for event in self._query(budget, *span, failure.message_id, MAX_PAGES_FOR_ID):
+                # One invocation often logs the id several times.
+                if not previous or previous.stream != event.stream or event.at > previous.at + 1:
+                    yield (previous := event)
+
+    def _read_invocation(self, failure: Failure, hit: LogEvent, budget: _Budget) -> Finding:
+        cuts = budget.cuts
+        found = _best_error(self._invocation(hit, budget), failure.message_id)
+        event, error = found or (hit, None)
+        if not error and budget.cuts > cuts:
+            logged = "the id, but the search stopped before the end of that invocation."
+        elif not error:
+            logged = "the id, but no error in that invocation."
+        elif failure.message_id in event.text:
+            logged = "this error with the id."
+        elif error.is_fatal:
+            logged = "the id, and that invocation ended with this error."
+        else:
+            logged = (
+                "the id and this error in the same invocation. In a batch, the error may be about "
+                "another message."
+            )
+        summary = f"Found by message id: {self.name} logged {logged}"
+        return self._finding("message id", summary, failure, event, error)
 
     def _errors(self, budget: _Budget) -> Iterator[tuple[LogEvent, LoggedError]]:
         windows = _merged([self._window(each) for each in self.failures])
@@ -321,7 +333,7 @@ def _merged(windows: list[tuple[float, float]]) -> list[tuple[float, float]]:
 
 
 def _shown(trace: str) -> tuple[str, ...]:
-    """Keeps both ends of a long trace: Python puts the innermost call last, and the others first."""
+    """Keeps both ends of a long trace, since runtimes differ on where the innermost call goes."""
     text = masked_or_hidden(lambda text, _: masked_lines(text), trace.expandtabs(4), 0)
     lines = [line[:LINE_LENGTH] for line in text.splitlines() if line.strip()]
     if len(lines) > MAX_LINES:
@@ -343,5 +355,6 @@ def _nothing(consumers: Sequence[Consumer], *, is_complete: bool) -> Finding:
             "receives.",
         )
     return Finding(
-        None, f"The search ran out of time in the logs of {names}, and had found nothing by then."
+        None,
+        f"The search ran out of time or calls before it found anything in the logs of {names}.",
     )
