@@ -42,6 +42,11 @@ class SlowSqs:
                 await asyncio.sleep(self._delay)
                 writer.write(b"HTTP/1.1 200 OK\r\n%b\r\n" % self._object_headers())
                 continue
+            if head.startswith("GET "):
+                await asyncio.sleep(self._delay)
+                body = self._object(head.split()[1])
+                writer.write(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%b" % (len(body), body))
+                continue
             [length], actions = (
                 re.findall(r"-Length: (\d+)", head),
                 re.findall(r"Target: \w+\.(\w+)", head),
@@ -53,6 +58,9 @@ class SlowSqs:
             await asyncio.sleep(self._delay + long_poll)
             body = json.dumps(reply, ensure_ascii=self.escapes).encode() if actions else b""
             writer.write(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%b" % (len(body), body))
+
+    def _object(self, path: str) -> bytes:
+        raise NotImplementedError
 
     def _object_headers(self) -> bytes:
         raise NotImplementedError

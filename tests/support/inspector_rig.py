@@ -1,13 +1,15 @@
 """The real inspector, wired to fakes."""
 
+from sluice import arns
 from sluice.incidents import Incidents
 from sluice.inspector import status
 from sluice.inspector.ports import Ports
 from sluice.inspector.run import run
 from sluice.inspector.scope import Scope
 from sluice.notices import Admins
-from sluice.ports import CallFailed
+from sluice.ports import CallFailed, DlqUse
 from tests.support import fakes
+from tests.support.fake_logs import FakeLogs
 from tests.support.job_queue import JobQueue
 from tests.support.processor_rig import undisturbed
 from tests.support.rig import Intercepted
@@ -32,6 +34,30 @@ class FakeTargets:
         self._around("invoke", lambda: self._invoked.append((arn, payload)))
 
 
+class FakeAccount:
+    def __init__(self, queues):
+        self._queues, self.uses, self.work = queues, [], set()
+        self.denied, self.places_read = set(), []
+
+    def queues(self, prefix=""):
+        self._check("queues")
+        return [arn for arn in self._queues if arns.name_of(arn).startswith(prefix)]
+
+    def dlq_uses(self, place):
+        self._check(place)
+        self.places_read.append(place)
+        yield from (each for each in self.uses if each.place == place)
+        yield None
+
+    def work_queues(self, among):
+        self._check("work_queues")
+        return self.work.intersection(among)
+
+    def _check(self, name):
+        if name in self.denied:
+            raise CallFailed(f"Could not read {name}: not authorized", "AccessDenied")
+
+
 class InspectorRig:
     def __init__(self, *, fifo=False, sampled=False, processor=None, **settings):
         """`processor`: a ProcessorRig, whose letters it collects."""
@@ -53,6 +79,16 @@ class InspectorRig:
         self.parameters.prefix = "/sluice/test/inspector"
         self.index, self.topic, self.invoked = fakes.FakeStore(), fakes.FakeTopic(), []
         self.archive = processor.archive if processor else fakes.FakeBucket("archive")
+        self.account, self.logs = FakeAccount(self.queues), FakeLogs()
+
+    def add_queue(self, name, *bodies, named_by=None):
+        """`named_by` is a place that names it as a dead-letter queue."""
+        queue = self.queues[queue_arn(name)] = JobQueue(self.clock, name)
+        if named_by:
+            self.account.uses.append(DlqUse(queue_arn(name), named_by, self.source_arn))
+        for body in bodies:
+            queue.put(body)
+        return queue
 
     def ports(self, around=undisturbed):
         index = Intercepted(self.index, around)
@@ -64,6 +100,8 @@ class InspectorRig:
             targets=FakeTargets(self.queues, around, self.invoked),
             incidents=Incidents(index, Admins(Intercepted(self.topic, around), "test"), self.clock),
             scope=self.scope,
+            account=self.account,
+            logs=self.logs,
         )
 
     def round(self, *around, after=60):
@@ -95,6 +133,10 @@ class InspectorRig:
     @property
     def returned(self):
         return [each.sent for each in self.source.history]
+
+    @property
+    def titles(self):
+        return [text.partition("\n")[0] for text in self.notices]
 
     @property
     def notices(self):

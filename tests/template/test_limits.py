@@ -51,6 +51,7 @@ TOPIC = f"arn:{PARTITION}:sns:{REGION}:{ACCOUNT}:{'t' * 256}"
 STACKS = {
     "defaults": {},
     "short names": largest(4),
+    "patterns": largest(80, CollectedQueueArns=arns("sqs", "*", 80)[0], ConsumerLogGroups="/aws/*"),
     "long names": largest(65, **EXISTING),
     "longest names": largest(80, **EXISTING, InboxTopicArn=TOPIC, ProcessorOrder="any"),
 }
@@ -157,3 +158,10 @@ def test_full_lists_reach_their_functions_whole():
     assert list(scope.other_targets) == lists["RetryTargetArns"]
     watched = variables_of(stack, "Watchdog")["WATCHED_QUEUE_ARNS"]
     assert watched.split(",") == lists["WatchedQueueArns"]
+
+
+def test_the_stated_number_of_log_groups_fits_and_reaches_the_inspector():
+    names = [f"/aws/lambda/{number:064}" for number in range(45)]
+    stack = resolved(LONGEST_STACK_NAME, ConsumerLogGroups=",".join(names))
+    assert size(stack["ConsumerLogsPolicy"]["PolicyDocument"]) <= 6144
+    assert variables_of(stack, "Inspector")["LOG_GROUP_LIST"].split(",") == names

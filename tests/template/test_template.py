@@ -267,6 +267,21 @@ def test_the_inspector_cannot_delete_from_a_queue_that_it_only_samples():
     assert not any("Delete" in action or "Send" in action for action in sampling["Action"])
 
 
+def test_the_inspector_may_list_the_account_and_read_logs_only_if_a_parameter_needs_it():
+    def actions(**parameters):
+        stack = resolved(**parameters)
+        return str([stack["InspectorRole"], stack.get("ConsumerLogsPolicy")])
+
+    start = "arn:aws:sqs:us-east-1:123456789012:"
+    exact = actions(DeadLetterQueueArns=f"{start}a", CollectedQueueArns=f"{start}b")
+    assert not re.search("sqs:List|lambda:List|logs:Filter", exact)
+    sampling = actions(DeadLetterQueueArns=f"{start}a,{start}*-dlq")
+    assert "sqs:ListQueues" in sampling
+    assert "lambda:ListFunctions" not in sampling
+    assert "lambda:ListFunctions" in actions(CollectedQueueArns=f"{start}*-dlq")
+    assert "log-group:/aws/lambda/a:*', 'arn" in actions(ConsumerLogGroups="/aws/lambda/a, b")
+
+
 def test_a_function_that_is_woken_by_a_topic_has_a_schedule_or_a_destination():
     covered = [each["FunctionName"] for each in properties("AWS::Lambda::EventInvokeConfig")]
     for name, function in of_type("AWS::Serverless::Function").items():

@@ -25,7 +25,7 @@ def minutes_with_a_digest(rig, minutes, fail):
 
 
 def new_cause_each_minute(rig):
-    return lambda minute: rig.fail(f"No customer named {NAMES[minute]}")
+    return lambda minute: rig.fail(f"Step {NAMES[minute]} broke")
 
 
 @pytest.mark.parametrize("sampled", [False, True])

@@ -12,7 +12,7 @@ from tests.support.samples import function_arn, queue_arn
         ("Rate exceeded", "resize", "", None),
         ("503 Server Error: for url", "resize", "", None),
         ("Order 503 is unknown", "resize", "", "does not look transient"),
-        ("Deadlock found", "resize", "keep source=other; retry cause='DEAD*found'", None),
+        ("Stock not found", "resize", "keep source=other; retry cause='STOCK*found'", None),
         ("Task timed out", "resize", "keep source=res*\nretry", "a `keep` rule matches"),
         ("Task timed out", "stranger", "retry", "not in RetryTargetArns"),
     ],

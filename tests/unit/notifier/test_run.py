@@ -45,3 +45,16 @@ def test_a_late_retry_does_not_reopen_a_resolved_incident():
     run(rig.ports, SnsMessage("1", 10, "late", "", labels()))
     run(rig.ports, SnsMessage("3", 30, "again", "", labels()))
     assert [title for _, title in rig.posts] == ["end", "again"]
+
+
+def test_a_routed_notice_reaches_only_its_channel_and_an_unknown_name_loses_nothing():
+    rig = NotifierRig(urls="chat://all", channels="shop=chat://a, chat://b\nsearch=chat://c")
+    for name in ("shop", "typo", "*"):
+        rig.topic.publish(name, "", labels("warning") | {"channel": name})
+    rig.play()
+    reached = {name: {url for url, title in rig.posts if title == name} for _, name in rig.posts}
+    assert reached == {
+        "shop": {"chat://a", "chat://b"},
+        "typo": {"chat://all"},
+        "*": {"chat://all", "chat://a", "chat://b", "chat://c"},
+    }

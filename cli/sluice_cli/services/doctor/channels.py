@@ -48,11 +48,11 @@ def check(stack: Stack) -> Findings:
             "There is no notice channel, so nobody is notified of problems.",
             "Deploy with AdminEmail, or run: sluice config set notifier/urls",
         )
-    if "inspector" in stack.parts():
-        yield from _check_routes(stack)
+    if "InspectorName" in stack.outputs:
+        yield from check_routes(stack)
 
 
-def _check_routes(stack: Stack) -> Findings:
+def check_routes(stack: Stack) -> Findings:
     with suppress(BadSetting):  # The check of the settings reports it.
         rules = load(InspectorSettings, parameters_of(stack, "inspector")).rules
         for name in dict.fromkeys(rule.channel for rule in rules if isinstance(rule, Route)):

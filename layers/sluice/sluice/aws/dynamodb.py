@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 READ_BATCH, WRITE_BATCH = 100, 25  # These are DynamoDB's limits.
 BATCH_ATTEMPTS = 8
 # A caller often wants only the first few items, or merges many scans, so pages start small.
-FIRST_PAGE, LARGEST_PAGE = 50, 1000
+FIRST_PAGE, LARGEST_PAGE = 50, 400
 
 # A cancelled transaction has one reason for each item. An item that was not at fault has "None".
 _CONFLICTS = {"ConditionalCheckFailed", "TransactionConflict"}
