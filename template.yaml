@@ -1822,25 +1822,20 @@ Resources:
                   Action:
                     - events:ListEventBuses
                     - events:ListRules
+                    - events:ListTargetsByRule
                     - lambda:ListFunctions
                     - scheduler:ListSchedules
+                    - sns:GetSubscriptionAttributes
                     - sns:ListSubscriptions
                   Resource: "*"
                 - !Ref AWS::NoValue
               - !If
                 - CollectsByPattern
                 - Effect: Allow
-                  Action:
-                    - events:ListTargetsByRule
-                    - lambda:ListFunctionEventInvokeConfigs
-                    - scheduler:GetSchedule
-                    - sns:GetSubscriptionAttributes
-                    - sqs:GetQueueAttributes
+                  Action: [lambda:ListFunctionEventInvokeConfigs, scheduler:GetSchedule, sqs:GetQueueAttributes]
                   Resource:
-                    - !Sub arn:${AWS::Partition}:events:${AWS::Region}:${AWS::AccountId}:rule/*
                     - !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:*
                     - !Sub arn:${AWS::Partition}:scheduler:${AWS::Region}:${AWS::AccountId}:schedule/*
-                    - !Sub arn:${AWS::Partition}:sns:${AWS::Region}:*:*
                     - !Sub arn:${AWS::Partition}:sqs:${AWS::Region}:${AWS::AccountId}:*
                 - !Ref AWS::NoValue
               - !If
@@ -1955,11 +1950,13 @@ Resources:
           - Effect: Allow
             Action: logs:FilterLogEvents
             # Join's separator must be a literal, so the region and the account are wildcards.
+            # A log group's ARN has two forms, with and without the ending.
             Resource: !Split
               - ","
               - !Sub
-                - arn:*:logs:*:*:log-group:${Names}:*
-                - Names: !Join [":*,arn:*:logs:*:*:log-group:", !Ref ConsumerLogGroups]
+                - arn:*:logs:*:*:log-group:${Bare},arn:*:logs:*:*:log-group:${WithEnding}:*
+                - Bare: !Join [",arn:*:logs:*:*:log-group:", !Ref ConsumerLogGroups]
+                  WithEnding: !Join [":*,arn:*:logs:*:*:log-group:", !Ref ConsumerLogGroups]
           # To find a queue's consumer, its log group, and how long its receives can last.
           - {Effect: Allow, Action: lambda:ListEventSourceMappings, Resource: "*"}
           - Effect: Allow

@@ -82,7 +82,7 @@ def test_a_pattern_finds_new_queues_and_a_digest_quotes_the_consumers_error(emul
             return "".join(json.loads(call.body)["message"] for call in channel.calls)
 
         eventually(lambda: "KeyError: 'sku'" in text(shop), "the routed digest")
-        for words in ("from prod-mail-dlq", "Nothing in this account names it"):
+        for words in ("from prod-mail-dlq", "Not collecting prod-jobs"):
             eventually(lambda words=words: words in text(admins), words)
         assert "prod-orders" not in text(admins)
     assert (report["unreadable"], list(report["left_alone"])) == ({}, [arn("prod-jobs")])

@@ -161,7 +161,7 @@ def test_full_lists_reach_their_functions_whole():
 
 
 def test_the_stated_number_of_log_groups_fits_and_reaches_the_inspector():
-    names = [f"/aws/lambda/{number:064}" for number in range(45)]
+    names = [f"/aws/lambda/{number:064}" for number in range(25)]
     stack = resolved(LONGEST_STACK_NAME, ConsumerLogGroups=",".join(names))
     assert size(stack["ConsumerLogsPolicy"]["PolicyDocument"]) <= 6144
     assert variables_of(stack, "Inspector")["LOG_GROUP_LIST"].split(",") == names

@@ -109,8 +109,10 @@ def test_roles_name_their_actions_and_resources():
         [
             "events:ListEventBuses",
             "events:ListRules",
+            "events:ListTargetsByRule",
             "lambda:ListFunctions",
             "scheduler:ListSchedules",
+            "sns:GetSubscriptionAttributes",
             "sns:ListSubscriptions",
         ],
         "cloudwatch:GetMetricStatistics",

@@ -19,6 +19,7 @@ from sluice import arns
 from sluice.inspector.scope import Scope
 from sluice.inspector.state import Check
 from sluice.lease import Lease
+from sluice.masking.text import one_line
 from sluice.ports import Account, CallFailed, Clock, DlqUse, Place
 
 MAX_MATCHES = 1000
@@ -26,7 +27,7 @@ MAX_MATCHES = 1000
 # quotas the whole account shares, so what they said is used for this long.
 CHECK_LASTS = 900.0
 NOT_NAMED = "Nothing in this account names it as a dead-letter queue."
-MAX_PROBLEM = 200
+MAX_PROBLEM = 200  # One item holds the problem of each queue.
 
 _REDRIVE, *_OTHER_PLACES = get_args(Place)
 
@@ -91,7 +92,7 @@ class Checker:
         for place in _OTHER_PLACES:
             self._cross_off(place, left, problems)
         problem = f"The search was incomplete. {problems[0]}" if problems else NOT_NAMED
-        return checks | dict.fromkeys(left, Check(now, problem[:MAX_PROBLEM]))
+        return checks | dict.fromkeys(left, Check(now, one_line(problem, MAX_PROBLEM)))
 
     def _cross_off(self, place: Place, left: set[str], problems: list[str]) -> None:
         """Removes each queue that this place names, and reads no further once none is left."""
