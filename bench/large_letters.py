@@ -8,6 +8,7 @@ from typing import Any
 
 from attrs import evolve
 
+from bench import queues
 from bench.draining import measure
 from bench.letters import SlowAws
 from bench.table import print_table
@@ -15,7 +16,7 @@ from sluice.aws.sqs import BATCH, MAX_POLLS_IN_FLIGHT
 from sluice.incidents import Incidents
 from sluice.inspector import sample, status
 from sluice.inspector.run import run
-from sluice.inspector.wiring import ports_for
+from sluice.inspector.wiring import QUEUES_AT_ONCE, ports_for
 from sluice.invalidator.run import run as run_invalidator
 from sluice.invalidator.wiring import ports_for as invalidator_ports
 from sluice.notices import Admins
@@ -57,6 +58,10 @@ class LargeLetters(SlowAws):
         return {"MessageId": "1"} if action == "SendMessage" else super()._answer(action, request)
 
 
+def many_queues(content: str, letters: int, count: int, delay: float) -> queues.ManyQueues:
+    return queues.ManyQueues(count, delay, LargeLetters(content, letters, delay))
+
+
 def collecting(letters: int) -> float:
     ports = ports_for(Wiring())
     incidents = Incidents(ports.index, Admins(FakeTopic(), "bench"), time)
@@ -84,18 +89,23 @@ def invalidating(letters: int) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--letters", type=int, default=2 * CYCLE)
+    parser.add_argument("--letters", type=int, default=3 * CYCLE)
     letters = parser.parse_args().letters
     drains = [(collecting, "Inspector"), (peeking, "Inspector"), (invalidating, "Invalidator")]
     rows, worst = [], 0.0
     for content in CONTENTS:
         rows.append([content])
-        for drain, function in drains:
-            peak = measure(drain, partial(LargeLetters, content), function, letters).megabytes
+        cases = [(*each, partial(LargeLetters, content), letters) for each in drains]
+        together = partial(queues.inspector, "collected", letters_each=CYCLE)
+        cases.insert(
+            1, (together, "Inspector", partial(many_queues, content, CYCLE), QUEUES_AT_ONCE)
+        )
+        for drain, function, server, count in cases:
+            peak = measure(drain, server, function, count).megabytes
             share = peak / RESOURCES[function]["Properties"]["MemorySize"]
             rows[-1].append(f"{peak:,.0f} MB ({share:.0%})")
             worst = max(worst, share)
-    header = ["1 MiB of", "Collecting", "Sampling", "The invalidator"]
+    header = ["1 MiB of", "Collecting", "Several queues", "Sampling", "The invalidator"]
     print_table(f"Peak memory for {letters} messages, and its share of MemorySize", header, rows)
     if worst > 1:
         raise SystemExit("A function would run out of memory.")

@@ -2,6 +2,7 @@
 
 import json
 import time
+from copy import deepcopy
 from functools import partial
 from typing import Any
 
@@ -26,9 +27,13 @@ URL = "https://sqs.example/123456789012/"
 class ManyQueues(SlowAws):
     """Each dead-letter queue has a source queue, which redrives to it."""
 
-    def __init__(self, events: int, delay: float) -> None:
+    def __init__(self, events: int, delay: float, like: SlowAws | None = None) -> None:
         super().__init__(0, delay)
-        self._queues = {f"prod-{n}-dlq": SlowAws(LETTERS_EACH, delay) for n in range(events)}
+        like = like or SlowAws(LETTERS_EACH, delay)
+        self._queues, self.escapes = (
+            {f"prod-{n}-dlq": deepcopy(like) for n in range(events)},
+            like.escapes,
+        )
         self._names = [*self._queues, *(name.removesuffix("-dlq") for name in self._queues)]
 
     def _object(self, path: str) -> bytes:
@@ -49,7 +54,7 @@ class ManyQueues(SlowAws):
         return reply
 
 
-def inspector(kind: str, queues: int) -> float:
+def inspector(kind: str, queues: int, letters_each: int = LETTERS_EACH) -> float:
     ports, topic = ports_for(Wiring()), FakeTopic()
     scope = evolve(ports.scope, **{"collected": (), kind: (queue_arn("prod-*-dlq"),)})
     incidents = Incidents(ports.index, Admins(topic, "bench"), time)
@@ -57,7 +62,7 @@ def inspector(kind: str, queues: int) -> float:
     began = time.monotonic()
     run(ports, time.time() + 300)
     seconds = time.monotonic() - began
-    assert status.read(ports.index).letters == queues * LETTERS_EACH
+    assert status.read(ports.index).letters == queues * letters_each
     assert len(topic.published) == 1
     return seconds
 
