@@ -1,7 +1,7 @@
 """The pattern that groups a dead letter's cause: its failure signature, with two corrections.
 
 `pattern_of` hides ids, numbers and quoted words. This module also hides hosts, people, paths,
-quoted phrases and database rows. And it adds back the names and codes that tell one failure from
+quoted values and database rows. And it adds back the names and codes that tell one failure from
 another, such as a constraint or a SQLSTATE, if `pattern_of` hid them.
 
 A cause that needs neither correction keeps its failure signature, and so joins its stored group.
@@ -58,6 +58,14 @@ _COMMON_WORD = _any_of(r"""
     redis postgres(?:ql)? mysql mongo(?:db)? kafka rabbitmq elasticsearch smtp ldap
     [a-z]{3,}(?:tion|sion|ment|ity|ness)s? [a-z]{4,}(?:ing|ed)
 """)
+_MESSAGE_WORD = rf"(?:{_FAILURE_WORD}|\b(?:is|are|was|has)\b)"
+_QUOTED_VALUE = rf"""(?!.[^"']{{0,300}}?{_MESSAGE_WORD}){_QUOTED}"""
+# Stands before a label such as "user". The word after the label is not a name in "User offline" or
+# in "User bio is missing", but it is one in "No access for user ann".
+_BEFORE_LABEL = (
+    r"\b(?:(?i:for|to|by|of|from|such|unknown|find|reach|notify|invite|charge|authenticate) "
+    r"|(?!\w++ \w++(?:$|[.,:;!](?!\w)| must| is (?:missing|required|invalid))))"
+)
 _UNCOMMON = rf"(?!(?:{_COMMON_WORD}|{_FAILURE_WORD})(?![.-]\w))"
 _LOWER_NAME = rf"{_UNCOMMON}[a-z][\w-]*+(?:\.[\w-]++)*+{_WORD_END}"
 _CAPITALISED = rf"{_UNCOMMON}(?:O')?[A-ZÀ-ÞĀ-ɏА-Я][^\W\dA-Z_]++(?:-?[A-Z][^\W\dA-Z_]++)?{_WORD_END}"
@@ -66,8 +74,11 @@ _FULL_NAME = rf"{_CAPITALISED}(?:{_SURNAME}){{0,3}}"
 _HOST = r"\w[\w-]*+(?:\.[\w-]++)*+(?!@|:/)"
 _DOMAIN = (
     r"(?:[a-z\d-]++\.){1,9}(?:com|net|org|edu|gov|io|cloud|internal|local|localdomain|lan|corp|svc"
-    rf"|example|test|invalid|uk|de|fr|nl|eu|jp|cn|hk|ru|br|au|ca|ch|se|es){_WORD_END}"
+    rf"|example|test|invalid|uk|de|fr|nl|eu|jp|cn|hk|ru|br|au|ca|ch|se|es|us|co|ai|dev)"
+    rf"{_WORD_END}"
 )
+# This looks like a path, or like a host and a port.
+_PLACE_IN_CODE = r'"?[\w/\\.-]{1,300}\.(?:py|[cm]?js|ts|go|java|kt|rb|cs|php|rs)(?::|", line )\d'
 _ROOT = r"(?:~?/|\.\.?/|[A-Za-z]:[\\/]|\\\\)"
 _SEGMENTS = r"[\w~%+=$/\\-]++(?:\.++[\w~%+=$/\\-]++)*+"
 _EXTENSION = _any_of("""
@@ -79,10 +90,12 @@ _EXTENSION = _any_of("""
 
 # A row can hold any text, even quotes and brackets, so rows are hidden before anything is read.
 _ROWS = [
-    r"(?:Failing row contains|duplicate key value is|dup key:|\[parameters:|\bLINE \d+:) (.*)",
+    r"(?:Failing row contains|duplicate key value is|dup key:|\[parameters:(?= [(\[{])) (.*)",
+    r"\bLINE \d+: (.{1,200}?) \^",
     r"\)=\((.*?)(?=\) (?:already exists|is not present|is still referenced|conflicts)|$)",
     r"Duplicate entry (.*?)(?= for key |$)",
-    r"(?:\bVALUES|\) values) ?(\(.*)",
+    # Many drivers put the statement first, so what follows its values is the cause.
+    rf"(?:\bVALUES|\) values) ?(\((?:{_QUOTED}|\), ?\(|[^()]|\([^()]*+\))*+)",
     r"to use near (.*?)(?= at line \d|$)",
     r"\binput_value=(.*?)(?=, input_type=|$)",
 ]
@@ -95,7 +108,7 @@ _NAMES = [
     rf"{_any_of('column table constraint')} (?=[A-Za-z_.]++\d)({_IDENTIFIER})(?![\w/@])",
     r"\bindex: (\S+)(?= dup key)",
     rf"(?<!\w)({_OPEN}{_IDENTIFIER}{_CLOSE})"
-    r"(?= (?:object\b|is (?:a )?required|is not (?:defined|allowed$)|must\b|field\b))",
+    r"(?= (?:object\b|is (?:a )?required|is not (?:defined|allowed$)|is null|must\b|field\b))",
     # Types and operations with a digit in them, such as psycopg2.errors.UniqueViolation.
     r"(?<![\w.$/-])(?=[A-Za-z.]++\d)(?=[\w.]+(?:Error|Exception)\b|\w+\.(?:errors|exceptions)\.)"
     r"(\w++(?:\.\w++)*+)",
@@ -117,48 +130,56 @@ _LEFT_ALONE = [
     r"(\b\w++://\S+|(?<!\S)(?!['\"]\w+ )[^\s@]++@\S+)",  # `pattern_of` hides URLs and addresses.
     r"\b((?:GET|POST|PUT|PATCH|DELETE|HEAD) /\S*)",  # A route names an operation.
     r"(?<!\S)(/\S++)(?= must )",  # A JSON pointer names a field.
-    r"(?<![\w.])([\w.]++)(?= is not (?:a function|defined))",
-    # The opening quote of a message from another system. The rules go on inside it.
-    r"((?:(?i:error|exception|message|msg|reason|details?|description|title|status|failed|with"
-    r"""|said|says|returned|response|body|because)["']?[:=( ]{1,3}|\d, |^)b?["'])(?=\w+ )"""
-    r"""(?![^"']*+["'] (?:is|was|has|does|not)\b)""",
+    r"""(?i:\b(?:parameter|secret|route)(?:NotFound)?):? ["']?(/\S++)""",  # Not a file.
+    r"(?<![\w.])([\w.]++)(?= (?:is (?:not a function|not defined|undefined|required)|must)\b)",
+    rf"(?<![\w/\\.-])({_PLACE_IN_CODE})",
 ]
 _HOSTS = [
     r"(?:ENOTFOUND|EAI_AGAIN|UnknownHostException:|dial tcp: lookup|getaddrinfo for"
-    rf"|resolve host:|[Uu]nknown host:?|(?i:host(?:name)?)=) ?({_HOST})",
-    rf"(?:(?i:\bhost(?: ?name)?){_IS}|\bserver (?:at|on) )({_QUOTED}|{_LOWER_NAME})",
+    rf"|resolve host:?(?= )(?! ?name)|[Uu]nknown host:?|(?i:host(?:name)?)=) ?({_HOST})",
+    rf"(?:{_BEFORE_LABEL}(?i:host(?: ?name)?){_IS}|\bserver (?:at|on) )"
+    rf"({_QUOTED_VALUE}|{_LOWER_NAME})",
+    rf"\bto resolve ({_QUOTED})(?= \(\[Errno)",
     rf"(?i:\bconnect(?:ing|ion)? to|\b(?:not|to) reach|\btalking to) ({_LOWER_NAME})"
     r"(?! (?:server|service))",
     rf"(?i:\b(?:server|upstream|node|broker)) ({_LOWER_NAME})(?= (?:is )?(?:down|unreachable))",
-    rf"\b(?:to|at|from|tcp|E[A-Z]+) ({_HOST}):\d{{2,5}}\b",
-    r"(?<![\w.-])((?!(?i:port|status|code|error|line|size|limit|timeout):)[a-z][\w-]*+)"
+    rf"\b(?:to|at|from|tcp|E[A-Z]+) (?!{_PLACE_IN_CODE})({_HOST}):\d{{2,5}}\b",
+    r"(?<![\w.-])((?!(?i:port|status|code|error|line|size|limit|timeout):)[a-z][\w.-]*+)"
     r"(?=:(?:80|443|1433|1521|3306|5432|5672|6379|8080|8443|9092|9200|11211|27017)\b)",
-    rf"(?<![\w.-])({_DOMAIN}|[a-z][a-z\d]*+(?:[.-][a-z\d]++)++(?=:\d{{2,5}}\b))",
+    rf"(?<![\w.-])({_DOMAIN}|[a-z][a-z\d]*+(?:[.-][a-z\d]++)++(?=:\d{{4,5}}\b))",
 ]
 _PEOPLE = [
-    rf"{_PERSON}(?: named| called| not found:| does not exist:)?{_IS}({_QUOTED}|{_FULL_NAME})",
-    rf"(?i:\b(?:user(?:_?name)?|login|customer|tenant)(?: not found:)?){_IS}({_LOWER_NAME})"
+    rf"{_BEFORE_LABEL}{_PERSON}(?: named| called| not found:| does not exist:)?{_IS}"
+    rf"({_QUOTED_VALUE}|{_FULL_NAME})",
+    rf"{_BEFORE_LABEL}(?i:(?:user(?:_?name)?|login|customer|tenant)(?: not found:)?){_IS}"
+    rf"({_LOWER_NAME})"
     r"(?=$|[^\w ]| \W| (?:is|was|has|does|did|can|cannot|could|not|already|lacks|from|by|on|in|to"
     r"|at|for|with|may|must|\w+n't)\b)",
-    rf"(?:{_PERSON}(?:=| named )|\bpassword for |\bdenied for (?=\S+$)|:user/)({_LOWER_NAME})",
+    rf"(?:{_PERSON}(?:=| named )|\bpassword for |\bdenied for (?=\S+$))({_LOWER_NAME})",
+    r":user/([\w.+=/-]++)(?!@)",
     rf"\bnamed ({_FULL_NAME})",
-    rf"\bfor ({_CAPITALISED}(?:{_SURNAME}){{1,2}})(?! [A-Z])",
+    # Two capitalised words may also name a field or a step, so the subject must be a person's.
+    rf"{_any_of('mailbox e?mail address account order invoice payment booking')}(?: \w++){{0,2}}"
+    rf" for ({_CAPITALISED}(?:{_SURNAME}){{1,2}})(?! [A-Z])",
 ]
 _PATHS = [
-    rf"""(?<!\w)["']({_ROOT}[^"']{{1,300}}+|\w[^"':]{{0,300}}\.{_EXTENSION})(?=["'])""",
+    rf"""(?<!\w)["']({_ROOT}[^"']{{1,300}}+)(?=["'])""",
+    rf"""(?<!\w)(?={_QUOTED_VALUE})["'](\w[^"':]{{0,300}}\.{_EXTENSION})(?=["'])""",
+    r"(?:NoSuchFile|FileNotFound)Exception: ([\w.-]++/[^\s:]++)",
     r"""(?i:directory|file not found|no such file): ["']([^"']{1,300}+)""",
     rf"(?<![\w/\\.<*)\]-])({_ROOT}{_SEGMENTS}(?:\?\S++)?"
     rf"(?:(?: (?!{_COMMON_WORD})[\w/\\()-]++){{1,3}}\.{_EXTENSION})?)",
-    rf"(?<![\w/\\.~%+=$-])([\w/\\.~%+=$-]{{1,300}}\.{_EXTENSION})(?![(/]|\.\w)",
+    r"(?<![\w/\\.~%+=$-])(?![a-z_.]{1,80}\.zip\b)"  # `address.zip` is a field.
+    rf"([\w/\\.~%+=$-]{{1,300}}\.{_EXTENSION})(?![(/]|\.\w)",
     rf"(?<=arn:aws:s3:::)({_SEGMENTS})",
 ]
+# A quoted phrase may be a message, a step or a state. Only the words around it make it a value.
 _QUOTED_VALUES = [
-    r"(?:\b(?:value|string|data|parsing|base \d+|to float)|syntax for (?:type )?[a-z ]{1,30}"
+    r"(?:\b(?:input string|time data|parsing|base \d+|to float)|syntax for (?:type )?[a-z ]{1,30}"
     rf"|for enum \w+):? ({_QUOTED})",
-    rf"(?<!\w)({_QUOTED})(?= is not (?:a valid|in list|one of))",
-    # A phrase is a value, unless it is a JSON key or reads like an error message.
-    rf"""(?<![\w{{])(?=["']\b(?:[^"' (]|'(?=\w)){{1,80}}+ )(?![^A-Za-z]{{1,40}}?["'](?!\w))"""
-    rf"""(?!.[^"']{{0,300}}?{_FAILURE_WORD})({_QUOTED})(?![\w:])""",
+    rf"(?<!\w)({_QUOTED})(?= (?:is not (?:a valid|in list|one of)|could not be parsed))",
+    rf"(?:{_any_of('value string product item city company')}:?|\bname(?= .[\w-]++ ))"
+    rf" ({_QUOTED_VALUE})",
 ]
 
 _ROW = re.compile("|".join(_ROWS))
@@ -177,10 +198,14 @@ def cause_pattern(cause: str) -> str:
             names.append(found[rule].strip())
         return found[0] if rule <= len(_KEPT) + len(_LEFT_ALONE) else _hidden(found)
 
-    text = _ROW.sub(_hidden, " ".join(cause[:READ_LENGTH].split()))
-    pattern = pattern_of(_PART.sub(keep_or_hide, text))
+    pattern = pattern_of(_PART.sub(keep_or_hide, without_rows(cause)))
     lost = [name for name in dict.fromkeys(names) if name not in pattern]
     return "\n".join([pattern, *lost[:MAX_NAMES]])
+
+
+def without_rows(cause: str) -> str:
+    """The start of the cause on one line, with a placeholder for each database row."""
+    return _ROW.sub(_hidden, " ".join(cause[:READ_LENGTH].split()))
 
 
 def _hidden(found: re.Match[str]) -> str:

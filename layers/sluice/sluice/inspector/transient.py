@@ -11,9 +11,8 @@ from collections.abc import Iterator
 
 from attrs import frozen
 
+from sluice.inspector.patterns import without_rows
 from sluice.signatures import BEFORE_STATUS
-
-READ_LENGTH = 2000
 
 
 @frozen
@@ -65,9 +64,10 @@ _NAME_PARTS = _table(
             ^(?:unbound~local|zero~division|recursion|no~method|not~implemented|programming|data)error
             null~pointer null~reference class~cast number~format ^format(?=exception)
             illegal~argument ^argument(?:null)? out~of~(?:range|bounds) divide~by~zero arithmetic
-            json~decode json~parse unicode import~module validation integrity violation
+            json~decode json~parse unicode import~module (?<!in)validation integrity violation
             duplicate~key unique~constraint""",
-        REFUSED: """invalid(?!operation) malformed bad~request access~denied permissions? forbidden
+        REFUSED: """invalid(?!ation|operation|~response|~status) malformed bad~request
+            access~denied permissions? forbidden
             unauthori[sz]ed not~authori[sz]ed authentication(?=error|exception) not~found no~such
             no~resource does~not~exist already~exists conditional~check~failed too~large""",
         THROTTLING: """throttling throttled? too~many~requests too~many~connections
@@ -76,13 +76,14 @@ _NAME_PARTS = _table(
         TIMEOUT: "timed?~out deadline~exceeded",
         NETWORK: """connection~(?:error|reset|refused|closed|aborted|failure|failed|lost)
             ^connect(?=error|exception) ^socket(?=error|exception)
-            network(?:ing)?(?=error|exception) broken~pipe remote~disconnected incomplete~read
+            network(?:ing)?(?=error|exception) broken~pipe disconnected incomplete~read
             chunked~encoding no~route~to~host no~http~response ^communications(?=exception)
             auto~reconnect server~selection""",
         OUTAGE: """unavailable internal~(?:server|service|error|failure) ^server~error bad~gateway
-            overloaded prior~request~not~complete
-            (?<!non)(?<!non_)(?<!not)(?:transient|retr[yi]able)""",
-        CONFLICT: "deadlock serialization~failure transaction~(?:conflict|in~progress)",
+            overloaded prior~request~not~complete admin~shutdown
+            (?<!non)(?<!non_)(?<!not)(?<!un)(?:transient|retr[yi]able)""",
+        CONFLICT: """deadlock serialization~failure transaction~(?:conflict|in~progress)
+            lock~not~available""",
     },
     r"((?:%s)(?:error|exception)?)",
     _ANY_CASE,
@@ -91,10 +92,12 @@ _NAME_PARTS = _table(
 _CODES = _table(
     {
         LOOK_UP: r"ENOTFOUND EAI_AGAIN Errno~-[23]",
-        TIMEOUT: "E(?:SOCKET)?TIMEDOUT UND_ERR_(?:CONNECT|HEADERS|BODY)_TIMEOUT DEADLINE_EXCEEDED",
+        TIMEOUT: """E(?:SOCKET)?TIMEDOUT UND_ERR_(?:CONNECT|HEADERS|BODY)_TIMEOUT DEADLINE_EXCEEDED
+            ORA-12170""",
         NETWORK: """ECONN(?:RESET|REFUSED|ABORTED) EPIPE E(?:HOST|NET)UNREACH UND_ERR_SOCKET
             PROTOCOL_CONNECTION_LOST Errno~(?:32|101|104|110|111|113)
-            ORA-(?:0311[34]|12170|12541)""",
+            ORA-(?:0311[34]|12541)""",
+        OUTAGE: "14~UNAVAILABLE",  # gRPC
         # AWS and GitHub send these with the status 400 or 403.
         THROTTLING: "RESOURCE_EXHAUSTED ThrottlingException (?i:rate~(?:limit~)?exceeded)",
         CONFLICT: "ER_LOCK_(?:DEADLOCK|WAIT_TIMEOUT) ORA-00060 TransactionConflict WriteConflict",
@@ -105,11 +108,11 @@ _CODES = _table(
 )
 _SQLSTATES = _table(
     {
-        NETWORK: r"08[0SP]0\d",
+        NETWORK: r"08[0S]0\d",  # Not 08P01, which is also a wrong number of parameters.
         CONFLICT: "40001 40P01 55P03",
         OUTAGE: "53300 57P0[123]",
         TIMEOUT: "57014 HYT0[01]",
-        BUG: r"(?:22|23|42)[0-9PS]\d\d",
+        BUG: r"(?:22|23|42)[\dA-Z]{3}",
         REFUSED: "28000 28P01",
     },
     r"(?:(?i:sql[ _]?state|pgcode)\W{1,4}|(?:Exception|\)): (?=\w{5}:))(%s)\b",
@@ -133,14 +136,13 @@ _WORDS = _table(
             name~could~not~be~resolved dns~(?:look~up|resolution)~fail(?:ed|ure)
             server~misbehaving""",
         THROTTLING: """throttl(?:e|ed|ing) too~many~(?:requests|connections|clients) slow~down
-            rate~limit(?:s|ed|ing)? throughput~exceeded""",
+            rate~limit(?:s|ed|ing)? throughput~exceeded remaining~connection~slots""",
         TIMEOUT: "timed~out time~outs?(?![=_]) deadline~exceeded",
         NETWORK: r"""connection~(?:was~)?(?:reset|refused|aborted|closed|lost|terminated|error)
             socket~hang~up broken~pipe network~(?:error|is~unreachable) no~route~to~host
             fetch~failed (?:closed|lost)~(?:the~)?connection server~has~gone~away
             communications~link~failure (?:could~not|cannot|can't|unable~to|failed~to)~connect
-            forcibly~closed
-            (?<=":\s)EOF""",
+            forcibly~closed server~disconnected bad~connection (?<=":\s)(?:unexpected~)?EOF""",
         OUTAGE: """(?:service|temporarily)~unavailable bad~gateway overloaded try~again~later
             internal~(?:server(?:~error)?|error|failure) system~is~(?:starting~up|shutting~down)""",
         CONFLICT: "deadlock(?:ed)? could~not~serialize~access database~is~locked",
@@ -151,6 +153,7 @@ _WORDS = _table(
 
 # "Type: message". A wrapper may have put its own type in front.
 _LEADING_TYPE = re.compile(r"\(?(?:\w++(?:\.|::|\\))*+([A-Z]\w*+|gaierror)(?:: |\) |\(|$)")
+_FINAL_TYPE = re.compile(r"[\w.]*?(?:(?:Non|Not|Un)(?i:retr[yi]able|recoverable)|Permanent)\w*+: ")
 _LABELLED_CODE = re.compile(
     r"""(?:error occurred \(|api error |(?i:code)["']? ?[:=] ?["']?)([A-Za-z][\w.]*+)"""
 )
@@ -162,19 +165,24 @@ _STATUS = re.compile(
     r"|(?<![\w.-])([45]\d\d)\W{1,3}(?i:server|service un|gateway|client error|bad |too many"
     r"|internal|not found|forbidden|unauthorized|unprocessable|request time)"
 )
+_SMTP_REFUSALS = range(550, 560)  # These look like HTTP statuses, but they are permanent.
 # A URL, a path or a quoted name may contain "timeout" without reporting one.
 _NOT_PROSE = re.compile(
     r"""(["'](?i:error|code|message|reason|status|type)["']: ?["']\w+)"""
-    r"""|\b\w++://\S+|(?<!\S)/\S+|(?<!\w)["'`][\w.-]++["'`](?!:)|(?<!\w)["']\w++["']:"""
+    r"|\b(?:column|field|variable) [\w.]++"
+    r"""|\b\w++://[^\s"]+|(?<!\S)/\S+|(?<!\w)["'`][\w.-]++["'`](?!:)|(?<!\w)["']\w++["']:"""
 )
 
 
 def judge(cause: str) -> Verdict:
-    text = " ".join(cause[:READ_LENGTH].split())
+    text = without_rows(cause)  # A row's values say nothing about the failure.
     if not text:
         return Verdict(False, "")
     unknown = Verdict(False, "it has no type, code or word that Sluice knows as transient")
-    return next(_verdicts(text), unknown)
+    verdict = next(_verdicts(text), unknown)
+    if verdict.is_transient and _FINAL_TYPE.match(text):
+        return Verdict(False, "its type says that a retry cannot help")
+    return verdict
 
 
 def _verdicts(text: str) -> Iterator[Verdict]:
@@ -189,8 +197,8 @@ def _verdicts(text: str) -> Iterator[Verdict]:
     yield from _look_up(_CODES, text, "the code {} means {}")
     yield from _look_up(_MYSQL_CODES, text, "the MySQL error {} means {}")
     yield from _look_up(_SQLSTATES, text, "the SQLSTATE {} means {}")
-    if found := _STATUS.search(text):
-        status = int(found[1] or found[2])
+    found = _STATUS.search(text)
+    if found and (status := int(found[1] or found[2])) not in _SMTP_REFUSALS:
         meaning = _meaning_of_status(status)
         yield Verdict(meaning in _TRANSIENT, f"the HTTP status {status} means {meaning}")
     for name in _INNER_TYPE.findall(text):
