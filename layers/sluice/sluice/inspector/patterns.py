@@ -59,7 +59,7 @@ _COMMON_WORD = _any_of(r"""
     [a-z]{3,}(?:tion|sion|ment|ity|ness)s? [a-z]{4,}(?:ing|ed)
 """)
 _MESSAGE_WORD = rf"(?:{_FAILURE_WORD}|\b(?:is|are|was|has)\b)"
-_QUOTED_VALUE = rf"""(?!.[^"']{{0,300}}?{_MESSAGE_WORD}){_QUOTED}"""
+_QUOTED_VALUE = rf"""(?![^"']|.[^"']{{0,300}}?{_MESSAGE_WORD}){_QUOTED}"""
 # Stands before a label such as "user". The word after the label is not a name in "User offline" or
 # in "User bio is missing", but it is one in "No access for user ann".
 _BEFORE_LABEL = (
