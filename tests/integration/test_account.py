@@ -275,7 +275,7 @@ def test_nothing_is_read_before_it_is_asked_for(account, client):
     assert [len(reads) for _ in account.dlq_uses("redrive policy")] == [0, 10, 20, 26]
 
 
-def test_a_work_queue_has_a_redrive_policy_or_an_enabled_mapping(account, client):
+def test_a_work_queue_has_a_redrive_policy_or_a_mapping(account, client):
     add_function(client, "resize")
     tier = add_queue(client, "tier", DLQ)
     consumed, paused = add_queue(client, "consumed"), add_queue(client, "paused")
@@ -283,7 +283,7 @@ def test_a_work_queue_has_a_redrive_policy_or_an_enabled_mapping(account, client
         client("lambda").create_event_source_mapping(
             FunctionName="resize", EventSourceArn=arn, Enabled=arn == consumed
         )
-    assert account.work_queues([tier, consumed, paused, DLQ]) == {tier, consumed}
+    assert account.work_queues([tier, consumed, paused, DLQ]) == {tier, consumed, paused}
 
 
 def test_a_queue_that_cannot_be_found_is_not_declared_idle(account):

@@ -81,6 +81,8 @@ def list_(*, options: "StackOptions", as_json: Json = False) -> None:
         )
         sentence = f"{arns.name_of(arn)} is only sampled, so {its} not counted here."
         say(f"{sentence} See: sluice dlq peek {arn}", "dim")
+    if names := ", ".join(map(arns.name_of, found.work_queues)):
+        say(f"These match a pattern, but are work queues, and so are not read: {names}", "dim")
 
 
 @app.command()

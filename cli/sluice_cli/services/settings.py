@@ -11,6 +11,7 @@ from attrs import frozen
 
 from sluice.aws.calls import CONFIG, calling
 from sluice.aws.ssm import SsmParameters
+from sluice.inspector.rules import RULES, Rule
 from sluice.inspector.settings import Settings as InspectorSettings
 from sluice.invalidator.settings import Settings as InvalidatorSettings
 from sluice.masking.names import CREDENTIAL
@@ -226,6 +227,8 @@ def put(stack: Stack, definition: Definition, text: str) -> str:
         )
     if problem := storage_problem(text) or _problem(definition.reader, text):
         raise SluiceError(f"{name}: {problem} Nothing was written.")
+    if name == "inspector/rules" and not all(isinstance(r, Rule) for r in read_value(RULES, text)):
+        stack.require_more_rules()
     path = _path(stack, definition)
     _write(stack, path, text, is_secret=definition.reader.is_secret)
     return path

@@ -83,7 +83,15 @@ class Stack:
         """An older invalidator would ignore the request, and act on every distribution."""
         self.output("InvalidatorName")
         if "HistoryTableName" not in self.outputs:
-            raise SluiceError(f"The stack {self.name} is too old for {feature}. Deploy it again.")
+            raise self._too_old_for(feature)
+
+    def require_more_rules(self) -> None:
+        """An older inspector would refuse such a rule, and stop."""
+        if "LOG_GROUP_LIST" not in self.variables_of("Inspector"):
+            raise self._too_old_for("`route`, `mute` and `read` rules")
+
+    def _too_old_for(self, feature: str) -> SluiceError:
+        return SluiceError(f"The stack {self.name} is too old for {feature}. Deploy it again.")
 
     def queue(self, url: str) -> SqsQueue:
         return SqsQueue(self.session.client("sqs", config=CONFIG), url)

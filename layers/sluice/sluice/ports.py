@@ -243,10 +243,10 @@ Place = Literal[
     "redrive policy",
     "mapping destination",
     "function DLQ",
-    "function destination",
     "rule target",
     "schedule target",
     "subscription",
+    "function destination",
 ]
 """The seven places that can name a dead-letter queue. The cheapest to read come first."""
 
@@ -277,7 +277,7 @@ class Account(Protocol):
         """
 
     def work_queues(self, among: Iterable[str]) -> set[str]:
-        """Those that have a redrive policy of their own, or an enabled Lambda mapping."""
+        """Those that have a redrive policy of their own, or a mapping, even a paused one."""
 
 
 @frozen

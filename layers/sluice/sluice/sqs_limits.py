@@ -19,6 +19,7 @@ STALE_RECEIPT = frozenset(
 )
 
 _FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+NO_SUCH_QUEUE = {"AWS.SimpleQueueService.NonExistentQueue", "QueueDoesNotExist"}
 
 
 def size_of(body: str, attributes: Mapping[str, Attribute]) -> int:

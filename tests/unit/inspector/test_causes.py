@@ -159,3 +159,54 @@ def test_a_rules_error_decides_groups_and_retries_only_for_its_source():
         ("", ""),
     ]
     assert len(rig.returned) == 1
+
+
+def test_a_rule_does_not_replace_a_cause_that_the_letter_gives():
+    letter = message(destination_letter("No sku", '{"error": "timeout"}'))
+    assert interpret(letter, DLQ, RULES.read("read error=error")).envelope.cause == "Error: No sku"
+
+
+JAVA = "Oops: not saved\n\tat shop.A.save(A.java:1)\nCaused by: {}\n\tat shop.B.run(B.java:2)"
+PYTHON = (
+    'Traceback (most recent call last):\n  File "a.py", line 1, in f\n{}\n\n'
+    "The above exception was the direct cause of the following exception:\n\n"
+    'Traceback (most recent call last):\n  File "a.py", line 3, in f\nOops: not saved'
+)
+
+
+def nested_cause(root):
+    kind, text = root.split(": ")
+    fields = json.loads(destination_letter("not saved", type_="Oops"))
+    fields["responsePayload"]["cause"] = {"errorType": kind, "errorMessage": text}
+    return json.dumps(fields)
+
+
+@pytest.mark.parametrize(
+    "letter",
+    [
+        lambda root: destination_letter(JAVA.format(root)),
+        lambda root: destination_letter(PYTHON.format(root)),
+        nested_cause,
+    ],
+)
+def test_the_root_of_a_chain_decides_groups_verdicts_and_rules(letter):
+    rig = InspectorRig(retry_delay="0s", rules="keep cause=AlreadyCharged")
+    for root in (
+        "ReadTimeout: slow",
+        "KeyError: 'a'",
+        "KeyError: 'b'",
+        "AlreadyCharged: timed out",
+    ):
+        rig.dlq.put(letter(root))
+    rig.round()
+    assert (len(rig.invoked), rig.counts) == (1, [1, 1, 1])
+
+
+def test_masstransit_runs_out_of_retries_if_it_writes_each_fault_into_the_body():
+    rig = InspectorRig(retry_delay="0s", rules=f"retry to={queue_arn('orders')}")
+    for number in range(8):
+        if number == len(rig.returned):
+            headers = fault("Oops", "No") | {"MT-Fault-Timestamp": str(number)}
+            rig.dlq.put(json.dumps({"messageId": "one", "headers": headers}))
+        rig.round()
+    assert len(rig.returned) == 3

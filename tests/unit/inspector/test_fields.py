@@ -20,6 +20,7 @@ from sluice.inspector.fields import at, job_name
         ({"name": "send-mail", "data": {}}, "send-mail"),
         ({"job": "job-17", "type": "export"}, "export"),
         ({"name": "Ann", "displayName": "Ann"}, ""),
+        ({"name": "Ann", "data": {}}, ""),
         ({"task": "Buy some milk"}, ""),
         ({"job": "ab12cd34", "event": "0b6f1c52-7d3e-4a19-9c80-52e7f4a6d1b3"}, ""),
         ("text", ""),

@@ -124,3 +124,26 @@ def test_a_retry_target_may_be_a_pattern():
     rig.dlq.put(destination_letter("Timed out"))
     rig.round()
     assert (len(rig.returned), rig.invoked) == (1, [])
+
+
+def test_a_matched_queue_that_has_just_been_deleted_is_no_problem():
+    rig = with_lists(collected=(PATTERN,), sampled=(queue_arn("test-*"),))
+    rig.account.queues = lambda _: [queue_arn("prod-gone"), queue_arn("test-gone")]
+    assert (rig.round().unreadable, rig.notices) == ({}, [])
+
+
+def test_a_failed_check_does_not_resolve_the_notice_about_a_queue():
+    rig = with_lists(collected=(PATTERN,))
+    rig.add_queue("prod-jobs", "a")
+    rig.round()
+    rig.account.denied.add("work_queues")
+    rig.round()
+    assert rig.titles == ["Not collecting prod-jobs", "Cannot inspect prod-jobs"]
+
+
+def test_the_list_names_the_work_queues_that_were_left_alone(dlq):
+    rig = with_lists(sampled=(PATTERN,))
+    rig.add_queue("prod-jobs", "a")
+    rig.account.work.add(queue_arn("prod-jobs"))
+    rig.round()
+    assert "not read: prod-jobs" in dlq(rig, "list")

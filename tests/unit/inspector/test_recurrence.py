@@ -113,3 +113,13 @@ def test_a_kill_at_any_call_counts_a_returning_letter_once(dlq):
             rig.round(killing_at(number, after=True))
         rig.round(after=600)
         assert (rig.counts, rig.groups[0].results.came_back) == ([2], 1)
+
+
+def test_a_sampled_queue_that_keeps_being_drained_recurs_once_a_day():
+    rig = InspectorRig(sampled=True)
+    for _ in range(100):
+        rig.fail("A")
+        rig.round(after=300)
+        rig.dlq.messages.clear()
+        rig.round()
+    assert recurrences(rig) == [False, True]

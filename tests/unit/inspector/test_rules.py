@@ -17,7 +17,7 @@ def channels(rig):
 
 
 def test_each_action_as_people_type_it():
-    text = 'Route source=a Channel=Shop; read error=body.why\n'
+    text = "Route source=a Channel=Shop; read error=body.why\n"
     text += 'mute group=ABCD until="2027-01-15 08:00 UTC"'
     assert RULES.read(text) == (Route("shop", "a"), Read("body.why"), Mute(1_800_000_000, "abcd"))
 
@@ -101,3 +101,28 @@ def test_the_digest_of_many_long_names_ends_by_counting_the_rest():
     rig.round()
     [notice] = rig.notices
     assert notice.count("holds about") + int(notice.split()[-2]) == 400
+
+
+@pytest.mark.parametrize("rules_later", [f"mute {UNTIL}", ""])
+def test_a_sampled_group_is_reported_as_soon_as_its_mute_ends_or_is_removed(rules_later):
+    rig = InspectorRig(sampled=True, rules=f"mute {UNTIL}")
+    rig.fail("A")
+    rig.round()
+    rig.round()
+    assert (rig.notices, rig.dlq.history[0].receives) == ([], 1)
+    rig.parameters.texts["rules"] = rules_later
+    rig.round(after=7200 if rules_later else 60)
+    assert len(rig.notices) == 1
+
+
+def test_a_channel_that_shares_a_sampled_queue_keeps_to_its_allowance_and_misses_nothing():
+    rig = InspectorRig(sampled=True, rules="route source=noisy channel=noisy")
+    rig.fail(*"AAA")
+    for name in NAMES[:8]:
+        rig.fail(name, function="noisy")
+        rig.round()
+    assert channels(rig) == [None, "noisy", "noisy", "noisy"]
+    for _ in range(31):
+        rig.round()
+    assert [name for name in NAMES[:8] if "".join(rig.notices).count(f"Error: {name}") != 1] == []
+    assert rig.dlq.history[0].receives == 9

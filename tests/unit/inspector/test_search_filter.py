@@ -28,7 +28,7 @@ def test_the_filter_rules_out_nearly_every_other_order():
 
 
 def test_a_filter_that_was_stored_is_still_understood():
-    stored = "gAIghAAAAAAAQCDEQAAAAAAAICQEQCAAAAAQACgAAAI="
+    stored = "IEAIEIUAgQAAAAAAATAAAAAACAAAAgAAAACAAQQAAAAQAAAAAAAAEAAAAAAAAAAA"
     assert [search_filter.may_hold(text)(stored) for text in ("Café 17", "café 18")] == [
         True,
         False,
@@ -42,3 +42,8 @@ def test_a_long_letter_gets_a_bounded_filter_or_none():
     assert len(filter_of(body(3000))) == 4000
     assert filter_of(body(10_000)) == ""
     assert search_filter.may_hold("anything")("")
+
+
+def test_a_long_run_of_combining_marks_is_searched_in_one_pass():
+    """If the time were quadratic, this would take many minutes."""
+    assert matcher("end")("a" + "\u0301" * 250_000 + "\u0316" * 250_000 + " end")

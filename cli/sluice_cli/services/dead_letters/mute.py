@@ -3,7 +3,6 @@
 import re
 from datetime import UTC, datetime
 
-from sluice.ports import SluiceError
 from sluice.settings import Reader, read_value
 from sluice_cli.services import settings
 from sluice_cli.services.stack import Stack
@@ -13,9 +12,6 @@ _OWN_LINE = re.compile(r"mute group=([0-9a-f]{10}) until=(\d{4}-\d\d-\d\dT\d\d:\
 
 def set_mute(stack: Stack, group_id: str, until: float | None, now: float) -> None:
     """With no `until`, it ends the mute that an earlier call set."""
-    # An older inspector would refuse the rule, and stop.
-    if "LOG_GROUP_LIST" not in stack.variables_of("Inspector"):
-        raise SluiceError(f"The stack {stack.name} is too old for mutes. Deploy it again.")
     definition = settings.find_in("inspector", "rules")
     stored = settings.parameters_of(stack, "inspector").read(["rules"]).get("rules", "")
     if text := with_mute(read_value(Reader(str, "text"), stored), group_id, until, now):

@@ -139,6 +139,8 @@ def read(
         letter = interpret(message, group.signature.queue, settings.rules)
         texts = search_filter.texts_of(message, letter.envelope)
         places = [place for place, text in texts if holds and holds(text)]
+        # Only a whole id counts, because a short number is part of many random ids.
+        places += ["message id"] * ((wanted.text or "").strip().lower() == message.id.lower())
         if places or not holds:
             yield Found(group, entry, letter, list(dict.fromkeys(places)))
 

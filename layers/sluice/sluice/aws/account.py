@@ -13,18 +13,13 @@ from typing import Any
 from sluice import arns
 from sluice.aws.calls import calling, in_parallel
 from sluice.ports import CallFailed, DlqUse, Place
+from sluice.sqs_limits import NO_SUCH_QUEUE
 
 # The account's deploys share these quotas, so part of each is left for them. Lambda allows 15 calls
 # a second for all its control-plane APIs together, and SNS allows 30 for ListSubscriptions.
 CALLS_PER_SECOND = {"lambda": 10, "events": 20, "scheduler": 20, "sns": 20}
 BATCH = 10  # How many resources are read at once.
-NOT_FOUND = {
-    "AWS.SimpleQueueService.NonExistentQueue",
-    "QueueDoesNotExist",
-    "ResourceNotFoundException",
-    "NotFound",
-}
-STOPPED_MAPPING = {"Disabling", "Disabled", "Deleting"}
+NOT_FOUND = {*NO_SUCH_QUEUE, "ResourceNotFoundException", "NotFound"}
 
 Resource = dict[str, Any]
 Findings = Iterator[DlqUse | CallFailed | None]
@@ -66,8 +61,8 @@ class AwsAccount:
     def work_queues(self, among: Iterable[str]) -> set[str]:
         """Raises for a queue that is not found, because SQS may also say that of a denied one."""
         pages = self._pages("lambda", "list_event_source_mappings", "EventSourceMappings")
-        running = (each for page in pages for each in page if each["State"] not in STOPPED_MAPPING)
-        consumed, queues = {each.get("EventSourceArn") for each in running}, list(among)
+        consumed = {each.get("EventSourceArn") for page in pages for each in page}
+        queues = list(among)
         dlqs = in_parallel(lambda arn: self._dlq_of(self._queue_url(arn)), queues)
         return {arn for arn, dlq in zip(queues, dlqs, strict=True) if dlq or arn in consumed}
 

@@ -32,7 +32,7 @@ def completed(envelope: Envelope, queue: str, rules: Iterable[AnyRule]) -> Envel
     if wrapping.error and not envelope.cause:
         envelope = _from_error_queue(envelope, wrapping, queue)
 
-    for rule in rules:
+    for rule in () if envelope.cause else rules:
         if isinstance(rule, Read) and is_from(rule.source, [envelope.source, queue]):
             places = [{"body": each, "attributes": attributes} for each in (content, document)]
             error, trace = _as_error(_look_up(places, rule.error))

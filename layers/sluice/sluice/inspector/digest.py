@@ -97,9 +97,9 @@ def facts(group: Group, finding: Finding | None = None) -> list[str]:
 
 
 def _recurrence(group: Group) -> str:
-    return (
-        f"This is a recurrence. The group was emptied, and returned at {moment(group.recurred_at)}."
-    )
+    emptied = f" at {moment(group.emptied_at)}" if group.emptied_at else ""
+    returned = moment(group.recurred_at)
+    return f"This is a recurrence. The group was emptied{emptied}, and returned at {returned}."
 
 
 def shown_file(address: str) -> str:

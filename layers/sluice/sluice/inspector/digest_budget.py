@@ -24,6 +24,10 @@ def after_digest(budget: DigestBudget, settings: Settings, now: float) -> Digest
     return DigestBudget(_spent(budget, settings, now) + 1, now)
 
 
+def seconds_per_token(settings: Settings) -> float:
+    return min(SECONDS_PER_TOKEN, settings.remind_after)
+
+
 def is_recent(notified: Notified | None, now: float) -> bool:
     return notified is not None and now - notified.at < RECENT_SECONDS
 
@@ -40,5 +44,5 @@ def _source(group: Group) -> tuple[str, str, bool]:
 
 
 def _spent(budget: DigestBudget, settings: Settings, now: float) -> float:
-    refilled = (now - budget.last_digest_at) / min(SECONDS_PER_TOKEN, settings.remind_after)
+    refilled = (now - budget.last_digest_at) / seconds_per_token(settings)
     return max(budget.spent - refilled, 0.0)

@@ -84,13 +84,16 @@ def is_utf8(text: str) -> bool:
 
 
 def with_cause(envelope: Envelope, error: str, trace: str = "") -> Envelope:
-    """The error's own text may hold the trace."""
+    """The error's own text may hold the trace. One wrapper can hide many root causes."""
     cause, own_trace = traces.split(error)
+    trace = traces.as_text(trace) or own_trace
+    if (root := traces.root_cause(trace)) not in cause:
+        cause = f"{cause[: MAX_CAUSE // 2]}, caused by {root}"
     verdict = transient.judge(cause := cause[:MAX_CAUSE])
     return evolve(
         envelope,
         cause=cause,
-        trace=traces.as_text(trace) or own_trace,
+        trace=trace,
         is_transient=verdict.is_transient,
         reason=verdict.reason,
     )
@@ -152,6 +155,10 @@ def _lambda_destination(message: Message, document: Any, queue: str) -> Envelope
         words = [str(context["condition"]), *([f"status {status}"] if status else [])]
     payload = _raw_field(message.body, "requestPayload")
     trace = traces.as_text(fields.get("stackTrace") or fields.get("trace") or fields.get("stack"))
+    while isinstance(fields.get("cause"), dict):  # Java and .NET nest their causes.
+        fields = fields["cause"]
+        trace += f"\nCaused by: {fields.get('errorType')}: {fields.get('errorMessage')}\n"
+        trace += traces.as_text(fields.get("stackTrace"))
     envelope = Envelope("destination", function, payload, target=function)
     return with_cause(envelope, ": ".join(words), trace)
 

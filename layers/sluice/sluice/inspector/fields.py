@@ -16,7 +16,7 @@ _SPECIFIC = (
     *("job", "class", "eventname", "eventtype", "messagetype", "detailtype"),
 )
 # One of these may say little alone, as in {"type": "order", "action": "created"}, so all are used.
-_GENERAL = ("type", "kind", "event", "command", "action", "operation", "topic")
+_GENERAL = ("type", "kind", "event", "command", "action", "operation")
 # An event in one of these fields is more specific than the event around it.
 _INNER_EVENTS = ("detail", "records")
 # These fields may hold either the job or its arguments, so they are read only as a last resort.
@@ -28,6 +28,7 @@ _CONTAINERS = (
 # letter a group of its own.
 _WORD = r"[A-Za-z]++(?:\d{1,3}+(?=[A-Z][a-z])|\d)?+[A-Za-z]*+"
 _NAME = re.compile(rf"{_WORD}(?:[._:/\\-]{{1,2}}+{_WORD})*+")
+_SEVERAL_WORDS = re.compile(r"[._:-][a-z]|[a-z][A-Z]")
 
 
 def at(value: Any, path: str) -> Any:
@@ -72,7 +73,8 @@ def _own_name(fields: Mapping[str, Any]) -> str:
         return str(specific)
     has_arguments = fields.keys() & {"args", "kwargs", "data", "payload", "params"}
     general = [names[each] for each in _GENERAL if each in names]
-    return " / ".join(general) or str(names.get("name", "") if has_arguments else "")
+    name = str(names.get("name", ""))
+    return " / ".join(general) or (name if has_arguments and _SEVERAL_WORDS.search(name) else "")
 
 
 def _is_name(field: str, value: object) -> bool:

@@ -62,6 +62,7 @@ def _masstransit(fields: dict[str, Any], attributes: Mapping[str, str]) -> Wrapp
         error,
         _joined(headers, "MT-Fault-StackTrace"),
         address.path.rpartition("/")[2],
+        _joined(fields, "messageId") if error and "MT-Fault-Message" not in attributes else "",
     )
 
 

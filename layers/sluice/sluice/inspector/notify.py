@@ -5,12 +5,13 @@ but never loses one. The digest is not an incident, because it covers many group
 """
 
 from collections.abc import Mapping
+from functools import partial
 
-from attrs import evolve, frozen
+from attrs import frozen
 
 from sluice import arns
 from sluice.incidents import Incidents
-from sluice.inspector import digest, digest_budget, notify_policy, policy, problems
+from sluice.inspector import digest, digest_budget, notify_policy, policy, problems, sample_policy
 from sluice.inspector.evidence import Evidence
 from sluice.inspector.letter_index import LetterIndex
 from sluice.inspector.rules import Route
@@ -53,24 +54,27 @@ class Reporter:
         now: float,
     ) -> int:
         """Returns how many groups they covered. One that has to wait is still due next round."""
-        settings, covered = self._settings, 0
+        settings, covered, waiting = self._settings, 0, list[str]()
         all_due = notify_policy.due_groups(groups, settings, now)
         urgent = digest_budget.urgent_ids(all_due, groups, now)
         all_due.sort(key=lambda group: group.id not in urgent)
         for channel, budget in budgets.items():
-            due = self._routed_to(channel, all_due)
-            parts = (self._part_of(sample, channel) for sample in samples)
+            due = [each for each in all_due if policy.channel_for(each, settings) == channel]
+            parts = (sample_policy.part_for(channel, each, settings) for each in samples)
             due_samples = [part for part in parts if part.needs_notice]
-            is_urgent = any(group.id in urgent for group in due)
-            is_allowed = digest_budget.allows(budget, settings, now, is_urgent=is_urgent)
-            # The sampler has checked the budget already, so a sample never has to wait.
-            if due_samples or (due and is_allowed):
+            is_urgent = any(group.id in urgent for group in due) or any(
+                each.expires_at or sample_policy.is_urgent(each.before, settings, now)
+                for each in due_samples
+            )
+            if not digest_budget.allows(budget, settings, now, is_urgent=is_urgent):
+                waiting.append(channel)
+            elif due or due_samples:
                 self._publish(channel, due, due_samples)
                 record = _budget(self._incidents.store, channel)
                 record.update(lambda old: digest_budget.after_digest(old, settings, now))
                 list(self._parallel(lambda g: self._index.mark_notified(g.id, g.notified), due))
                 covered += len(due) + sum(len(sample.due) for sample in due_samples)
-        list(self._parallel(self._save, samples))
+        list(self._parallel(partial(self._save, waiting), samples))
         return covered
 
     def report_unreadable(self, errors: dict[str, str]) -> None:
@@ -82,14 +86,6 @@ class Reporter:
 
     def report_undeliverable(self, descriptions: list[str]) -> None:
         self._incidents.update("undeliverable", problems.undeliverable_notice(descriptions))
-
-    def _routed_to(self, channel: str, groups: list[Group]) -> list[Group]:
-        return [each for each in groups if policy.channel_for(each, self._settings) == channel]
-
-    def _part_of(self, sample: Sample, channel: str) -> Sample:
-        """Several teams' sources may share one dead-letter queue."""
-        expires_at = sample.expires_at if sample.state.channel == channel else None
-        return evolve(sample, due=self._routed_to(channel, sample.due), expires_at=expires_at)
 
     def _publish(self, channel: str, groups: list[Group], samples: list[Sample]) -> None:
         admins, scope, evidence = self._incidents.admins, self._scope, self._evidence
@@ -103,9 +99,9 @@ class Reporter:
         incident = f"{ABOUT_NOTIFIER}/{DIGEST}" if is_about_notifier else DIGEST
         admins.notify(notice, incident, channel=channel)
 
-    def _save(self, sample: Sample) -> None:
+    def _save(self, waiting: list[str], sample: Sample) -> None:
         record = Record(self._incidents.store, sampled_queue_key(sample.queue), SampledQueue)
-        record.update(lambda _: sample.state)
+        record.update(lambda _: sample_policy.state_after(sample, waiting, self._settings))
 
 
 def _budget(store: Store, channel: str) -> Record[DigestBudget]:

@@ -60,13 +60,13 @@ def run(ports: Ports, deadline: float) -> Report:
         # 1. Find the queues, and leave out any that a pattern matches and that may not be read.
         queues = queue_patterns.expand(scope, ports.account)
         visits.errors |= queues.errors
-        depths = visits.depths([*queues.collected, *queues.sampled])
+        depths = visits.depths(queues)
         known = Record(ports.index, QUEUE_LIST_KEY, QueueList)
         before, version = known.load()
         checks = visits.check_matches(queues, depths, ports.account, before.checks, check_by)
         sampled = visits.readable(queues.sampled, depths)
-        found = QueueList({arn: each.total for arn, each in sampled.items() if each.total}, checks)
-        if found != before:
+        totals = {arn: each.total for arn, each in sampled.items() if each.total}
+        if (found := QueueList(totals, checks, visits.work_queues)) != before:
             known.swap(found, version)
 
         # 2. Move the letters of the collected queues into the archive and the index.

@@ -29,7 +29,7 @@ class Sampler:
 
     def take(self, arn: str, counts: Depth) -> Sample | None:
         """Samples the queue if a sample is due, and returns it unless it is empty."""
-        queue, settings = self._targets.queue(arn), self._settings
+        settings = self._settings
         record = Record(self._store, sampled_queue_key(arn), SampledQueue)
         before, depth, now = record.get(), counts.total, self._clock.time()
         if not sample_policy.needs_sample(before, depth, settings, now):
@@ -37,11 +37,11 @@ class Sampler:
                 record.update(lambda old: sample_policy.after_shrinking(old, depth, now))
             return None
         is_urgent = sample_policy.is_urgent(before, settings, now)
-        budget = self._budgets.get(before.channel, self._budgets[""])
-        if not digest_budget.allows(budget, settings, now, is_urgent=is_urgent):
+        budgets = self._budgets.values()
+        if not any(digest_budget.allows(b, settings, now, is_urgent=is_urgent) for b in budgets):
             return None  # No digest may be sent yet, so sampling would only raise receive counts.
         # Stopping at the depth saves an empty receive, which waits for a second.
-        limit = min(SAMPLE_SIZE, counts.visible)
+        queue, limit = self._targets.queue(arn), min(SAMPLE_SIZE, counts.visible)
         if not (groups := peek(queue, arn, limit, VISIBILITY_TIMEOUT, rules=settings.rules)):
             return None
         retention = queue.retention()

@@ -1,12 +1,16 @@
 """Decides when a queue is sampled, and what a digest should say about the sample.
 
 Sampling raises the messages' receive counts. So a queue is sampled only if it has grown, a reminder
-is due, or its letters are about to expire.
+is due, its letters are about to expire, or a mute or a wait for a digest has ended.
 """
+
+from collections.abc import Collection
 
 from attrs import evolve, frozen
 
 from sluice.inspector import digest_budget, notify_policy, policy
+from sluice.inspector.recurrence import REPORT_AGAIN_AFTER
+from sluice.inspector.rules import Mute
 from sluice.inspector.settings import Settings
 from sluice.inspector.state import Group, SampledQueue
 
@@ -24,6 +28,9 @@ class Sample:
     """When the oldest letter expires. It is set only if a warning about that is due."""
     state: SampledQueue
     """The queue's new state, which is saved once the digest has been sent."""
+    before: SampledQueue
+    channel: str
+    """Where its largest group is routed, and so where a warning about expiry goes."""
 
     @property
     def needs_notice(self) -> bool:
@@ -32,9 +39,13 @@ class Sample:
 
 def needs_sample(state: SampledQueue, depth: int, settings: Settings, now: float) -> bool:
     needs_reminder = now - state.sampled_at >= settings.remind_after
-    return depth > state.depth or (
-        depth > 0 and (needs_reminder or _needs_expiry_warning(state, settings, now))
+    in_force = {r.until for r in settings.rules if isinstance(r, Mute) and r.until > now}
+    is_unmuted = not in_force.issuperset(state.mute_ends)
+    has_waited = state.postponed_until is not None and now >= state.postponed_until
+    is_due = (
+        needs_reminder or is_unmuted or has_waited or _needs_expiry_warning(state, settings, now)
     )
+    return depth > state.depth or (depth > 0 and is_due)
 
 
 def is_urgent(state: SampledQueue, settings: Settings, now: float) -> bool:
@@ -70,19 +81,55 @@ def evaluate(
     notified = before.notified | {group.id: group.notified for group in due if group.notified}
     newest = dict(sorted(notified.items(), key=lambda item: item[1].at)[-MAX_REMEMBERED_GROUPS:])
 
-    channel = policy.channel_for(groups[0], settings)
+    mute_ends = {policy.muted_until(group, settings, now) for group in groups}
     after = SampledQueue(
-        depth, oldest_at, retention, now, before.warned_at, newest, before.emptied_at, channel
+        depth,
+        oldest_at,
+        retention,
+        now,
+        before.warned_at,
+        newest,
+        before.emptied_at,
+        max([before.recurred_at, *(group.recurred_at for group in due)]),
+        tuple(sorted(filter(None, mute_ends))),
     )
+    sample = Sample(arn, size, due, None, after, before, policy.channel_for(groups[0], settings))
     if _needs_expiry_warning(after, settings, now):
-        return Sample(arn, size, due, oldest_at + retention, evolve(after, warned_at=now))
-    return Sample(arn, size, due, None, after)
+        return evolve(sample, expires_at=oldest_at + retention, state=evolve(after, warned_at=now))
+    return sample
+
+
+def part_for(channel: str, sample: Sample, settings: Settings) -> Sample:
+    """Several teams' sources may share one dead-letter queue."""
+    due = [group for group in sample.due if policy.channel_for(group, settings) == channel]
+    return evolve(
+        sample, due=due, expires_at=sample.expires_at if sample.channel == channel else None
+    )
+
+
+def state_after(sample: Sample, waiting: Collection[str], settings: Settings) -> SampledQueue:
+    """What the channels in `waiting` were not told stays due, and a later sample finds it again."""
+    state, before = sample.state, sample.before
+    for part in (part_for(channel, sample, settings) for channel in waiting):
+        if part.needs_notice:
+            untold = {group.id for group in part.due}
+            notified = {id_: each for id_, each in state.notified.items() if id_ not in untold}
+            notified |= {id_: each for id_, each in before.notified.items() if id_ in untold}
+            state = evolve(
+                state,
+                notified=notified,
+                warned_at=before.warned_at if part.expires_at else state.warned_at,
+                recurred_at=before.recurred_at,
+                postponed_until=state.sampled_at + digest_budget.seconds_per_token(settings),
+            )
+    return state
 
 
 def _with_history(group: Group, queue: SampledQueue, now: float) -> Group:
     """A group recurs if its queue has been empty since a digest described it."""
     notified = queue.notified.get(group.id)
-    if notified and notified.at <= queue.emptied_at:
+    is_news = now - queue.recurred_at >= REPORT_AGAIN_AFTER
+    if is_news and notified and notified.at <= queue.emptied_at:
         return evolve(group, emptied_at=queue.emptied_at, recurred_at=now)
     return evolve(group, notified=notified)
 

@@ -1,7 +1,6 @@
 from attrs import frozen
 
-from sluice.inspector.rules import RULES, AnyRule
-from sluice.inspector.rules import Rule as Rule
+from sluice.inspector.rules import RULES, Mute, Read, Route, Rule
 from sluice.settings import RATE, duration, setting, whole_number
 
 MAX_RETRIES = 20
@@ -27,7 +26,7 @@ class Settings:
         "24h",
         description="The wait before a reminder about dead letters that are still there",
     )
-    rules: tuple[AnyRule, ...] = setting(
+    rules: tuple[Rule | Route | Mute | Read, ...] = setting(
         RULES,
         "",
         description="Which dead letters to retry, keep, route or mute, and where their errors are",

@@ -199,8 +199,12 @@ class SampledQueue:
     notified: Annotated[dict[str, Notified], stored_as("told")] = Factory(dict)
     """By group id."""
     emptied_at: float = 0.0
-    channel: str = ""
-    """Where its largest group was routed."""
+    recurred_at: float = 0.0
+    """When a digest last reported a recurrence in it."""
+    mute_ends: tuple[float, ...] = ()
+    """The ends of the mutes that kept a group of the last sample out of the digest."""
+    postponed_until: float | None = None
+    """When to sample it again, because a digest about the last sample had to wait."""
 
 
 @frozen
@@ -220,6 +224,8 @@ class QueueList:
     sampled_depths: dict[str, int] = Factory(dict)
     """An empty queue is left out."""
     checks: dict[str, Check] = Factory(dict)
+    work_queues: tuple[str, ...] = ()
+    """Those that a pattern matches, and that held messages."""
 
 
 @stored("digest-pace")

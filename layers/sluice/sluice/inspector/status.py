@@ -21,6 +21,8 @@ class Status:
     """The largest comes first. A group that has been emptied is still here for 30 days."""
     sampled: dict[str, int]
     """The depth of each sampled queue that held letters in the last round, by its ARN."""
+    work_queues: tuple[str, ...] = ()
+    """The queues that a pattern matches, and that the last round left alone as work queues."""
 
     @property
     def groups(self) -> list[Group]:
@@ -37,12 +39,14 @@ class Status:
 
 
 def read(index: Index) -> Status:
-    return Status(all_groups(index), _sampled_depths(index))
+    queues = _queue_list(index)
+    depths = dict(sorted(queues.sampled_depths.items(), key=lambda item: -item[1]))
+    return Status(all_groups(index), depths, queues.work_queues)
 
 
 def sampled_groups(index: Index) -> dict[str, str]:
     """The sampled queue of each group that a digest has described, by the group's id."""
-    queues = {sampled_queue_key(arn): arn for arn in _sampled_depths(index)}
+    queues = {sampled_queue_key(arn): arn for arn in _queue_list(index).sampled_depths}
     return {
         id_: queues[key]
         for key, text in index.load_many(list(queues)).items()
@@ -55,6 +59,5 @@ def all_groups(index: Index) -> list[Group]:
     return grouping.largest_first(groups)
 
 
-def _sampled_depths(index: Index) -> dict[str, int]:
-    depths = records.Record(index, QUEUE_LIST_KEY, QueueList).get().sampled_depths
-    return dict(sorted(depths.items(), key=lambda item: -item[1]))
+def _queue_list(index: Index) -> QueueList:
+    return records.Record(index, QUEUE_LIST_KEY, QueueList).get()

@@ -39,6 +39,8 @@ _AROUND_HEADLINE = re.compile(
     r'^(?:Exception in thread "[^"]*+"|Unhandled exception\.|\[ERROR\]|(?:PHP )?Fatal error:'
     r"(?: Uncaught)?) | \[signal SIG.*+| goroutine \d++ \[.*+| Stack trace:$"
 )
+_CAUSED_BY = re.compile(rf"{_INDENT}(?:Caused by|\[cause\]): (.*+)", re.MULTILINE)
+_PYTHON_CHAIN = re.compile("The above exception was the direct|During handling of the above")
 _RUBY_HEADLINE = re.compile(r": (?P<message>.*) \((?P<type>[\w:]+)\)")
 
 # SAM and zip deployments put dependencies beside the application's code, so only a name tells
@@ -122,6 +124,14 @@ def split(text: str) -> tuple[str, str]:
     else:
         return text, ""
     return _AROUND_HEADLINE.sub("", " ".join(headline.split())), as_text(text)
+
+
+def root_cause(trace: str) -> str:
+    """The headline of the error that began a chain of errors, or "" if there is no chain."""
+    first, *others = _PYTHON_CHAIN.split(trace, maxsplit=1)
+    if others:
+        return split(first)[0] if _PYTHON_FRAME.search(first) else ""
+    return "".join(_CAUSED_BY.findall(trace)[-1:]).strip()
 
 
 def innermost_frame(trace: str) -> str:

@@ -15,6 +15,7 @@ from sluice.inspector.sample_policy import Sample
 from sluice.inspector.state import Check
 from sluice.lease import Lease
 from sluice.ports import Account, CallFailed, Clock, Depth, Parallel, Targets
+from sluice.sqs_limits import NO_SUCH_QUEUE
 
 # Queues with up to this many letters are collected side by side, one poll at a time. A deeper queue
 # has the function's memory to itself, and is read in large batches.
@@ -36,9 +37,18 @@ class Visits:
     left_alone: dict[str, str] = Factory(dict)
     """The reason for each queue that a pattern matches, and whose messages may not be read."""
 
-    def depths(self, arns: Collection[str]) -> dict[str, Depth]:
+    def depths(self, queues: Queues) -> dict[str, Depth]:
         """Asking for the depth is quicker than an empty receive, which waits for a second."""
-        return self._visit_all(lambda arn: self._targets.queue(arn).depth(), arns)
+
+        def depth(arn: str) -> Depth:
+            try:
+                return self._targets.queue(arn).depth()
+            except CallFailed as error:
+                if arn in queues.matched and error.code in NO_SUCH_QUEUE:
+                    return Depth(0, 0)  # SQS still lists a queue for a while after its deletion.
+                raise
+
+        return self._visit_all(depth, [*queues.collected, *queues.sampled])
 
     def check_matches(
         self,
@@ -58,10 +68,15 @@ class Visits:
             self.left_alone |= dict.fromkeys(sorted(account.work_queues(busy)), WORK_QUEUE)
         except CallFailed as error:
             self.errors |= dict.fromkeys(sorted(busy), str(error))
+            return dict(earlier)
         to_collect = busy.intersection(queues.collected) - {*self.left_alone, *self.errors}
         checks = Checker(account, self._clock, self._lease, until).check(to_collect, earlier)
         self.left_alone |= {arn: each.problem for arn, each in checks.items() if each.problem}
         return kept | checks
+
+    @property
+    def work_queues(self) -> tuple[str, ...]:
+        return tuple(arn for arn, reason in self.left_alone.items() if reason == WORK_QUEUE)
 
     def readable(self, arns: Collection[str], depths: Mapping[str, Depth]) -> dict[str, Depth]:
         skipped = {*self.errors, *self.left_alone}

@@ -51,6 +51,7 @@ def test_an_older_inspector_is_not_given_a_rule_that_would_stop_it(sluice, group
     older = {name: text for name, text in variables("inspector").items() if "LOG" not in name}
     monkeypatch.setattr(Stack, "variables_of", lambda *_: older)
     assert "too old" in str(sluice("dlq", "mute", group).exception)
+    assert "too old" in str(sluice("config", "set", "rules", "route channel=a").exception)
     assert rules() == ""
     assert group in sluice("dlq", "search", "stock").stdout
 

@@ -51,6 +51,7 @@ def minutes(found):
         (["KeyError: 'sku'"], [5]),
         (["tax.py"], [5]),
         (["dlq-3"], [4]),
+        (["dlq-"], []),
         (["nowhere"], []),
     ],
 )
@@ -59,6 +60,15 @@ def test_bodies_attributes_and_causes_are_searched(dlq, rig, arguments, expected
         if not has_filters:  # As an earlier release stored them.
             rig.index.items[key] = Item(item.text.replace("search_filter", "x"), item.version)
     assert minutes(dlq(rig, "search", *arguments, "--json")) == expected
+
+
+def test_json_within_json_and_the_cause_of_a_later_rule_are_found(dlq):
+    rig, error = InspectorRig(), {"type": "CardError", "message": "declined"}
+    rig.redrive(json.dumps({"error": error, "body": json.dumps({"city": "Zürich"})}))
+    rig.round()
+    rig.parameters.texts["rules"] = "read error=error"
+    for text in ("zürich", "CardError: declined"):
+        assert len(minutes(dlq(rig, "search", text, "--json"))) == 1
 
 
 def test_a_search_shows_no_secret_and_neither_does_the_index(dlq, rig):
@@ -104,7 +114,7 @@ def test_discard_asks_and_then_deletes_only_the_matches(dlq, rig):
     with pytest.raises(SluiceError, match="Nothing was discarded"):
         dlq(rig, "discard", "--match", "ORD-17", input="n\n")
     assert dlq(rig, "discard", "--match", "ORD-17", input="y\n") == "Discarded 3 letters.\n"
-    assert minutes(dlq(rig, "search", "dlq-", "--json")) == [4, 5]
+    assert minutes(dlq(rig, "search", "ORD-1", "--json")) == [4]
     assert len(rig.archive.objects) == 2
 
 
