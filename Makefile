@@ -41,6 +41,8 @@ bench: $(READY)
 	$(BIN)/python -m bench.limits
 	$(BIN)/python -m bench.backlog
 	$(BIN)/python -m bench.letters
+	$(BIN)/python -m bench.queues
+	$(BIN)/python -m bench.search
 	$(BIN)/python -m bench.large_letters
 	$(BIN)/python -m bench.invalidator_memory
 	$(BIN)/python -m bench.days

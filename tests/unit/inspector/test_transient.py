@@ -29,6 +29,7 @@ from sluice.inspector.transient import Verdict, judge
         ("HTTP 500: KeyError: 'sku'", "500"),
         ("Upstream returned 502", "502"),
         ("rpc error: code = Unavailable desc = closing", "Unavailable"),
+        ("ServiceUnavailableException: no", "ServiceUnavailable"),
         ("context deadline exceeded", "deadline exceeded"),
         ("PDOException: SQLSTATE[40001]: no", "40001"),
         ("Npgsql.PostgresException: 40P01: no", "40P01"),
@@ -89,6 +90,7 @@ def test_transient_causes(cause, evidence):
         ("Mail refused with code 554", "no type, code or word"),
         ("Error: no environment variable DB_TIMEOUT", "no type, code or word"),
         ("column jobs.timeout does not exist", "no type, code or word"),
+        ("ProductUnavailableError: sold out", "no type, code or word"),
         ("Bad runtime output", "no type, code or word"),
     ],
 )

@@ -79,7 +79,8 @@ _NAME_PARTS = _table(
             network(?:ing)?(?=error|exception) broken~pipe disconnected incomplete~read
             chunked~encoding no~route~to~host no~http~response ^communications(?=exception)
             auto~reconnect server~selection""",
-        OUTAGE: """unavailable internal~(?:server|service|error|failure) ^server~error bad~gateway
+        OUTAGE: """(?:^|service~|server~|temporarily~|database~|host~|broker~)unavailable
+            internal~(?:server|service|error|failure) ^server~error bad~gateway
             overloaded prior~request~not~complete admin~shutdown
             (?<!non)(?<!non_)(?<!not)(?<!un)(?:transient|retr[yi]able)""",
         CONFLICT: """deadlock serialization~failure transaction~(?:conflict|in~progress)
