@@ -1,6 +1,11 @@
 import json
+from threading import Barrier
 
+from attrs import evolve
+
+from sluice.aws.calls import in_parallel
 from sluice.inspector import collect
+from sluice.inspector.run import run
 from sluice.letters import as_attribute, overflow_text
 from sluice.ports import Attribute, CallFailed, Message, Outgoing
 from tests.support.inspector_rig import InspectorRig, refusing
@@ -87,3 +92,16 @@ def test_one_failure_that_the_processor_sent_twice_counts_once():
     rig.round()
     assert rig.counts == [1]
     assert rig.dlq.messages == {}
+
+
+def test_the_groups_of_a_batch_are_written_side_by_side():
+    rig, together = InspectorRig(), Barrier(3)
+
+    def around(name, call):
+        if name == "commit" and len(rig.dlq.messages) == 9:
+            together.wait(timeout=30)
+        return call()
+
+    rig.fail(*["First", "Second", "Third"] * 3)
+    run(evolve(rig.ports(around), parallel=in_parallel), rig.clock.now + 300)
+    assert rig.counts == [3, 3, 3]

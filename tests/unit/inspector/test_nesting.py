@@ -34,3 +34,10 @@ def test_a_letter_reads_the_same_at_every_depth_around_the_parsers_limit():
 def test_brackets_in_a_string_are_not_nesting(text):
     document = {"a": [text * 60, {text: text}] * 60}
     assert nesting.shallow_json(json.dumps(document)) == document
+
+
+@given(st.text('"\\[]{}, ', max_size=8))
+def test_a_deep_value_is_cut_however_many_siblings_stand_beside_it(text):
+    wide = json.dumps([{"},{": text * 30}] * 300)
+    parsed = nesting.shallow_json(f"[{wide}, {nested(20_000)}]")
+    assert parsed[0] == json.loads(wide)

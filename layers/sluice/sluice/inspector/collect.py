@@ -22,9 +22,9 @@ from sluice.inspector.interpret import Letter, interpret, uninterpreted
 from sluice.inspector.letter_index import LetterIndex
 from sluice.inspector.scope import Scope
 from sluice.inspector.settings import Settings
-from sluice.inspector.state import UNSENDABLE, Entry, Signature, archive_key
+from sluice.inspector.state import UNSENDABLE, Entry, RetryCounts, Signature, archive_key
 from sluice.lease import Lease
-from sluice.ports import MAX_WRITES, Archive, CallFailed, Clock, Message, Queue, Targets
+from sluice.ports import MAX_WRITES, Archive, CallFailed, Clock, Message, Parallel, Queue, Targets
 from sluice.sqs_limits import MAX_BYTES, STALE_RECEIPT, size_of
 
 # A batch is archived in chunks of about this size, to bound the memory. Archiving makes several
@@ -45,10 +45,11 @@ class Collector:
         lease: Lease,
         settings: Settings,
         scope: Scope,
+        parallel: Parallel = map,
     ) -> None:
         self._targets, self._bucket, self._index = targets, bucket, index
         self._clock, self._lease = clock, lease
-        self._settings, self._scope = settings, scope
+        self._settings, self._scope, self._parallel = settings, scope, parallel
         self._group_ids: set[str] | None = None
         self._assigning = Lock()
 
@@ -124,26 +125,36 @@ class Collector:
         by_signature = defaultdict(list)
         for letter in letters:
             by_signature[self._assign_group(letter)].append(letter)
-        for signature, members in by_signature.items():
-            group = grouping.new_group(signature, members[0].message, members[0].envelope)
-            decision = policy.decide(group, self._settings, self._scope)
-            for some in _transactions(members, has_retry_counts=bool(counts)):
-                entries, changed, returns = [], {}, []
-                for letter in some:
-                    retries, key = 0, letter.fingerprint
-                    if key in counts:
-                        retries, counts[key] = retry_counts.take(counts[key], letter.envelope, now)
-                        origin, counts[key] = retry_counts.take_origin(counts[key])
-                        returns += [(origin, counts[key].sent_at)] if origin else []
-                        changed[key] = counts[key]
-                    # Checking now, while the letter is in memory, saves a retry a read from S3.
-                    if decision.is_retried and not outgoing.is_sendable(letter, decision.target):
-                        retries = UNSENDABLE
-                    text = search_filter.build(letter.message, letter.envelope)
-                    entries.append(Entry(group.id, letter.id, retries, letter.order, now, text))
-                self._lease.renew()
-                sent_at = [each.message.sent_at for each in some]
-                self._index.add(group, entries, sent_at, changed, returns)
+        # Letters of two groups can share one record of retry counts, so those groups take turns.
+        each_group = map if counts else self._parallel
+        list(each_group(lambda s: self._add_group(s, by_signature[s], counts, now), by_signature))
+
+    def _add_group(
+        self,
+        signature: Signature,
+        letters: list[Letter],
+        counts: dict[str, RetryCounts],
+        now: float,
+    ) -> None:
+        group = grouping.new_group(signature, letters[0].message, letters[0].envelope)
+        decision = policy.decide(group, self._settings, self._scope)
+        for some in _transactions(letters, has_retry_counts=bool(counts)):
+            entries, changed, returns = [], {}, []
+            for letter in some:
+                retries, key = 0, letter.fingerprint
+                if key in counts:
+                    retries, counts[key] = retry_counts.take(counts[key], letter.envelope, now)
+                    origin, counts[key] = retry_counts.take_origin(counts[key])
+                    returns += [(origin, counts[key].sent_at)] if origin else []
+                    changed[key] = counts[key]
+                # Checking now, while the letter is in memory, saves a retry a read from S3.
+                if decision.is_retried and not outgoing.is_sendable(letter, decision.target):
+                    retries = UNSENDABLE
+                text = search_filter.build(letter.message, letter.envelope)
+                entries.append(Entry(group.id, letter.id, retries, letter.order, now, text))
+            self._lease.renew()
+            sent_at = [each.message.sent_at for each in some]
+            self._index.add(group, entries, sent_at, changed, returns)
 
     def _assign_group(self, letter: Letter) -> Signature:
         with self._assigning:

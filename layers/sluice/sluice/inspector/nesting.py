@@ -24,7 +24,9 @@ def shallow_json(text: str) -> Any:
 
 def without_deep_values(text: str) -> str:
     """Replaces each value deeper than MAX_DEPTH with a 0, padded so that no offset changes."""
-    if text.count("[") + text.count("{") <= MAX_DEPTH:
+    # Most long letters are lists of objects. An object that follows another is no deeper than it.
+    siblings = text.count("},{") + text.count("}, {")
+    if text.count("[") + text.count("{") - siblings <= MAX_DEPTH:
         return text
     pieces, depth, copied_to, deep_from = [], 0, 0, 0
     for found in _TO_NEXT_BRACKET.finditer(text):

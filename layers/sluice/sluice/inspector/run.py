@@ -70,7 +70,9 @@ def run(ports: Ports, deadline: float) -> Report:
             known.swap(found, version)
 
         # 2. Move the letters of the collected queues into the archive and the index.
-        collector = Collector(ports.targets, ports.archive, index, clock, lease, settings, scope)
+        collector = Collector(
+            ports.targets, ports.archive, index, clock, lease, settings, scope, ports.parallel
+        )
         visits.collect(visits.readable(queues.collected, depths), collector, collect_by)
 
         # 3. Look into the sampled queues, and leave their letters there.
