@@ -8,6 +8,7 @@ import os
 import socket
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from multiprocessing.synchronize import Event
 from typing import NamedTuple
 
 from bench.memory import peak_megabytes
@@ -37,16 +38,22 @@ def timed(drain: Callable[[int], float], function: str, events: int, port: int) 
     return Result(events, seconds, peak_megabytes())
 
 
-def serve(kind: Server, events: int, listener: socket.socket) -> None:
-    asyncio.run(kind(events, DELAY).serve(listener))
+def serve(kind: Server, events: int, listener: socket.socket, ready: Event) -> None:
+    try:
+        server = kind(events, DELAY)  # One that first collects its letters can take minutes.
+    finally:
+        ready.set()
+    asyncio.run(server.serve(listener))
 
 
 def measure(drain: Callable[[int], float], kind: Server, function: str, events: int) -> Result:
     """The server and the drain each get a new process."""
     context = multiprocessing.get_context("spawn")
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        server = context.Process(target=serve, args=(kind, events, listener), daemon=True)
+        ready = context.Event()
+        server = context.Process(target=serve, args=(kind, events, listener, ready), daemon=True)
         server.start()
+        ready.wait()
         with ProcessPoolExecutor(1, context) as pool:
             result = pool.submit(timed, drain, function, events, listener.getsockname()[1]).result()
         server.kill()

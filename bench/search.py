@@ -82,7 +82,6 @@ class WithoutFilters(SlowArchive):
 def timed(find: Any, letters: int) -> float:
     ports = evolve(ports_for(Wiring()), parameters=FakeParameters())
     service = DeadLetterService(ports, LetterIndex(ports.index, time), str)
-    service.groups()  # This waits for the server, which first collects its letters.
     began = time.monotonic()
     assert find(service) == 1
     return time.monotonic() - began
