@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -186,7 +188,9 @@ def test_a_cause_that_needs_no_correction_keeps_its_stored_pattern(cause):
 def test_each_rule_has_one_capturing_group():
     """A match's group number is what tells which rule it came from."""
     values = [*patterns._HOSTS, *patterns._PEOPLE, *patterns._PATHS, *patterns._QUOTED_VALUES]
-    assert patterns._PART.groups == len([*patterns._KEPT, *patterns._LEFT_ALONE, *values])
+    assert re.compile(patterns._PART).groups == len(
+        [*patterns._KEPT, *patterns._LEFT_ALONE, *values]
+    )
 
 
 @given(st.text())

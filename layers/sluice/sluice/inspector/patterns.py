@@ -184,8 +184,9 @@ _QUOTED_VALUES = [
 
 _ROW = re.compile("|".join(_ROWS))
 _KEPT = [*_CODES, *_NAMES]
-# The leftmost match wins, and then the rule that comes first here.
-_PART = re.compile("|".join([*_KEPT, *_LEFT_ALONE, *_HOSTS, *_PEOPLE, *_PATHS, *_QUOTED_VALUES]))
+# The leftmost match wins, and then the rule that comes first here. Compiling this takes a tenth of
+# a second, which a round with no letters should not pay. `re` keeps it after its first use.
+_PART = "|".join([*_KEPT, *_LEFT_ALONE, *_HOSTS, *_PEOPLE, *_PATHS, *_QUOTED_VALUES])
 
 
 def cause_pattern(cause: str) -> str:
@@ -198,7 +199,7 @@ def cause_pattern(cause: str) -> str:
             names.append(found[rule].strip())
         return found[0] if rule <= len(_KEPT) + len(_LEFT_ALONE) else _hidden(found)
 
-    pattern = pattern_of(_PART.sub(keep_or_hide, without_rows(cause)))
+    pattern = pattern_of(re.sub(_PART, keep_or_hide, without_rows(cause)))
     lost = [name for name in dict.fromkeys(names) if name not in pattern]
     return "\n".join([pattern, *lost[:MAX_NAMES]])
 

@@ -29,18 +29,18 @@ BUG, REFUSED = "a bug or bad data", "a request that is refused as it stands"
 QUOTA, SETUP = "a quota that is used up", "a wrong certificate or password"
 _TRANSIENT = {NETWORK, LOOK_UP, TIMEOUT, THROTTLING, OUTAGE, CONFLICT}
 
-_Table = dict[str, re.Pattern[str]]
+_Table = dict[str, str]  # `re` compiles each pattern at its first use, and not at a cold start.
 
 
-def _table(entries: dict[str, str], around: str, flags: int = re.ASCII) -> _Table:
+def _table(entries: dict[str, str], around: str, flags: str = "(?a)") -> _Table:
     """Each entry has a meaning and its alternatives. In an alternative, `~` is an optional gap."""
     return {
-        meaning: re.compile(around % "|".join(words.split()).replace("~", "[ _-]?"), flags)
+        meaning: flags + around % "|".join(words.split()).replace("~", "[ _-]?")
         for meaning, words in entries.items()
     }
 
 
-_ANY_CASE = re.ASCII | re.IGNORECASE
+_ANY_CASE = "(?ai)"
 _WHOLE_WORDS = r"(?<![a-z])(%s)(?![a-z])"
 
 # Libraries report these under a type that says the opposite, as in "TypeError: fetch failed" or
@@ -210,14 +210,14 @@ def _verdicts(text: str) -> Iterator[Verdict]:
 
 def _look_up(table: _Table, text: str, reason: str) -> Iterator[Verdict]:
     for meaning, pattern in table.items():
-        if found := pattern.search(text):
+        if found := re.search(pattern, text):
             yield Verdict(meaning in _TRANSIENT, reason.format(found[1], meaning))
 
 
 def _by_name(kind: str, name: str) -> Iterator[Verdict]:
     yield from _look_up(_CODES, name, "the code {} means {}")  # ENOTFOUND is not "not found".
     for meaning, pattern in _NAME_PARTS.items():
-        if found := pattern.search(name):
+        if found := re.search(pattern, name):
             part = found[1]
             subject = f"the {kind} {part}" if part == name else f'its {kind} has "{part}", which'
             yield Verdict(meaning in _TRANSIENT, f"{subject} means {meaning}")
