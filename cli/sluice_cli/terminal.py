@@ -52,6 +52,10 @@ def announce(stack: "Stack") -> None:
     say(f"Stack {stack.name} in account {stack.account}, {stack.region}", "dim", to=err)
 
 
+def is_interactive() -> bool:
+    return sys.stdin.isatty()
+
+
 def confirm(question: str) -> bool:
     """Only y or yes confirms. The end of standard input counts as no."""
     err.print(f"{question} [y/N] ", end="")

@@ -80,11 +80,14 @@ def set_(
     secret: Annotated[
         bool, Option("--secret", help="Store the value encrypted, and hide it from then on.")
     ] = False,
+    add: Annotated[
+        bool, Option("--add", help="Add to a list of rules, URLs or channels, and keep the rest.")
+    ] = False,
     *,
     options: "StackOptions",
 ) -> None:
     """Check a value, and store it. A secret is stored encrypted."""
-    from sluice_cli.services import settings
+    from sluice_cli.services import list_settings, settings
 
     if context.args:  # Typer's own error would print the extra words, which may be a secret.
         raise SluiceError("Put a value that has spaces in quotes. Nothing was written.")
@@ -94,7 +97,12 @@ def set_(
     announce(stack)
     is_asked = value is None or value == "-"
     text = _ask(definition) if is_asked else value_or_file(definition.reader, str(value))
+    text = list_settings.with_added(stack, definition, text) if add else text
+    dropped = 0 if add else list_settings.count_dropped(stack, definition, text)
     path = settings.put(stack, definition, text)
+    if dropped:
+        warning = f"That replaced the whole list, and dropped {dropped} of its entries."
+        say(f"Warning: {warning} --add keeps them.", "yellow", to=err)
     if definition.part in stack.parts():
         say(f"Set {path}. It takes effect within a minute.")
     else:
@@ -136,7 +144,12 @@ def recipe(
 
 def _warn_of_conflicts(stack: "Stack", definition: "Definition") -> None:
     from sluice_cli.services import conflicts, settings
+    from sluice_cli.services.doctor.channels import check_routes
 
+    if definition.name in ("inspector/rules", "notifier/channels"):
+        with suppress(CallFailed):
+            for finding in check_routes(stack):
+                say(f"Warning: {finding.problem}", "yellow", to=err)
     if definition.part == "processor":
         with suppress(CallFailed):  # Someone who may change one setting may not read the others.
             for conflict in conflicts.find(settings.processor_texts(stack)):

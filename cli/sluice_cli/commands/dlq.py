@@ -29,6 +29,7 @@ from sluice_cli.terminal import (
     confirm,
     counted,
     err,
+    is_interactive,
     print_json,
     print_json_lines,
     say,
@@ -81,6 +82,8 @@ def list_(*, options: "StackOptions", as_json: Json = False) -> None:
         )
         sentence = f"{arns.name_of(arn)} is only sampled, so {its} not counted here."
         say(f"{sentence} See: sluice dlq peek {arn}", "dim")
+    for arn, reason in found.not_collected.items():
+        say(f"{arns.name_of(arn)} matches a pattern, but is not collected. {reason}", "yellow")
     if names := ", ".join(map(arns.name_of, found.work_queues)):
         say(f"These match a pattern, but are work queues, and so are not read: {names}", "dim")
 
@@ -156,7 +159,7 @@ def search(
     from sluice_cli.services.dead_letters.views import letter_view
 
     wanted, service = _filter(wanted_text, source, since, until, is_word=word), _service(options)
-    groups, count = searching.groups_of(service, None, wanted), 0
+    count = 0
 
     def documents() -> Iterator[dict[str, object]]:
         nonlocal count
@@ -165,6 +168,7 @@ def search(
             yield text.match_as_json(each, letter_view(service, each, MATCH_LENGTH))
 
     with showing_progress() as on_progress:
+        groups = searching.groups_of(service, None, wanted, on_progress)
         if as_json:
             print_json_lines(map(json.dumps, documents()), as_list=True)
         else:
@@ -236,16 +240,22 @@ def retry(
     service = _service(options, is_announced=True)
     with showing_progress() as on_progress:
         plan = plan_retry(service, group, edited, to, on_progress, wanted, limit)
-        if plan.skipped_lines:
-            lines = counted(plan.skipped_lines, "line")
-            say(f"Skipping {lines}: already retried or discarded, or not selected.", to=err)
-        for each in plan.routes:
-            letters, verb = counted(each.count, "letter"), "would go" if dry_run else "will go"
-            say(f"{each.group.id}: {letters} {verb} to {each.target}", to=err)
-        retried, problems = 0, plan.refusals
-        if not dry_run:
+    if plan.skipped_lines:
+        lines = counted(plan.skipped_lines, "line")
+        say(f"Skipping {lines}: already retried or discarded, or not selected.", to=err)
+    for each in plan.routes:
+        letters, verb = counted(each.count, "letter"), "would go" if dry_run else "will go"
+        say(f"{each.group.id}: {letters} {verb} to {each.target}", to=err)
+    if sources := ", ".join(map(arns.name_of, plan.mixed_sources)):
+        say(f"Warning: --to mixes the letters of several sources: {sources}", "yellow", to=err)
+        # A script that gives --to is not asked, as nobody could answer.
+        if not dry_run and is_interactive() and not confirm("Send them all to one target?"):
+            raise SluiceError("Nothing was retried. Give a GROUP or --source to send only some.")
+    retried, problems = 0, plan.refusals
+    if not dry_run:
+        with showing_progress() as on_progress:
             result = run_retry(service, plan, per_second, on_progress)
-            retried, problems = result.retried, problems + result.problems
+        retried, problems = result.retried, problems + result.problems
     if as_json:
         print_json({"selected": plan.total, "retried": retried}, indent=None)
     elif dry_run:
@@ -370,6 +380,8 @@ def _filter(
 
     if match is not None and not match.strip():  # An unset shell variable must not match them all.
         raise SluiceError("Give some text to look for, such as an order number.")
+    if is_word and match is None:
+        raise SluiceError("--word needs --match TEXT.")
     now = time.time()
     start = -math.inf if since is None else read_time("--since", since, now)
     end = math.inf if until is None else read_time("--until", until, now)

@@ -178,16 +178,25 @@ def _inspector(state: "service.InspectorState") -> Description:
         )
         lines = [f"{total}: {state.collected:,} collected, and {waiting}"]
     for group in state.groups[:MAX_LISTED]:
-        lines.append(
-            f"{group.id}  {group.count:,}  {(group.cause or group.job or group.sample)[:70]}"
+        source, what = (
+            arns.name_of(group.signature.source),
+            group.cause or group.job or group.sample,
         )
+        lines.append(f"{group.id}  {group.count:,}  {what[:70]}  (from {source})")
     for arn, depth in list(state.sampled.items())[:MAX_LISTED]:
         lines.append(f"{arns.name_of(arn)}  {depth:,}")
+    if left := len(state.not_collected):
+        lines.append(
+            f"Not collecting {counted(left, 'matching queue')}. `sluice dlq list` says why."
+        )
+    if not state.has_run:
+        lines.append("The inspector has not run yet, so no queue has been counted.")
     groups = [
         {"id": group.id, "count": group.count, "cause": group.cause} for group in state.groups
     ]
     sampled = [{"queue": arn, "letters": depth} for arn, depth in state.sampled.items()]
-    facts = {"letters": state.letters, "collected": state.collected}
+    facts: dict[str, Any] = {"letters": state.letters, "collected": state.collected}
+    facts |= {"not_collected": state.not_collected}
     return facts | {"groups": groups, "sampled": sampled}, lines
 
 

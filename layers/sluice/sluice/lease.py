@@ -28,6 +28,10 @@ def is_held(store: Store, name: str, clock: Clock) -> bool:
     return _record(store, name).get().ends_at > clock.time()
 
 
+def was_ever_taken(store: Store, name: str) -> bool:
+    return _record(store, name).load()[1] is not None
+
+
 def _record(store: Store, name: str) -> Record[Term]:
     return Record(store, f"lease#{name}", Term)
 

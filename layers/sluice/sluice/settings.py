@@ -61,6 +61,8 @@ class Reader(Generic[T]):
     """An expression may have several lines, and quotes around it are part of its meaning."""
     recipe: Callable[[T], Mapping[str, str]] | None = None
     """Looks up the defaults, as text, that this setting's value gives to the part's others."""
+    is_list: bool = False
+    """If so, it reads as a tuple, and one more line is one more entry."""
 
     def explain(self, error: ValueError) -> str:
         reason = f"{str(error).rstrip('.')}. " if isinstance(error, Invalid) else ""

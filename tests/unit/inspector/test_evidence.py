@@ -20,7 +20,8 @@ def test_a_digest_quotes_the_logs_that_the_stack_may_read(sampled):
     rig = failing("/aws/lambda/sh*", sampled=sampled)
     rig.round()
     [line] = [line for line in rig.notices[0].splitlines() if "Logs:" in line]
-    assert "KeyError: 'sku'" in line
+    assert line.startswith("  Logs:   KeyError: 'sku'")
+    assert "Found by message id" in line
     assert "example.com" not in line
     calls = len(rig.logs.calls)
     rig.round()

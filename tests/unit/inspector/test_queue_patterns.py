@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from attrs import evolve
 
@@ -147,3 +149,18 @@ def test_the_list_names_the_work_queues_that_were_left_alone(dlq):
     rig.account.work.add(queue_arn("prod-jobs"))
     rig.round()
     assert "not read: prod-jobs" in dlq(rig, "list")
+
+
+def test_the_list_names_a_queue_that_is_not_collected(dlq):
+    rig = with_lists(collected=(PATTERN,))
+    rig.add_queue("prod-jobs", "a")
+    rig.round()
+    assert "prod-jobs matches a pattern, but is not collected. " in dlq(rig, "list")
+
+
+def test_the_deepest_sampled_queues_come_first_in_a_digest():
+    rig = with_lists(sampled=(PATTERN,))
+    for depth in range(1, 6):
+        rig.add_queue(f"prod-{depth}", *"a" * depth)
+    rig.round()
+    assert re.findall(r"prod-(\d) holds", rig.notices[0]) == list("54321")

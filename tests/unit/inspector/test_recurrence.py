@@ -123,3 +123,13 @@ def test_a_sampled_queue_that_keeps_being_drained_recurs_once_a_day():
         rig.dlq.messages.clear()
         rig.round()
     assert recurrences(rig) == [False, True]
+
+
+def test_a_recurrence_does_not_quote_a_letter_that_was_discarded(dlq):
+    rig = InspectorRig()
+    rig.redrive("The first")
+    rig.round()
+    dlq(rig, "discard", "--yes", rig.groups[0].id)
+    rig.redrive("The second")
+    rig.round()
+    assert "Sample: The second" in rig.notices[1]

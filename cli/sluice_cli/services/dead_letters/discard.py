@@ -42,7 +42,7 @@ def plan_discard(
 ) -> DiscardPlan:
     """Says what `run_discard` would delete, and changes nothing."""
     now = service.ports.clock.time()
-    groups = search.groups_of(service, group_id, wanted)
+    groups = search.groups_of(service, group_id, wanted, on_progress)
     letters = search.letter_ids(service, groups, wanted, on_progress)
     counts = {g.id: g.count for g in groups} if letters is None else Counter(letters.values())
     return DiscardPlan([each for each in groups if each.id in counts], counts, letters, now)

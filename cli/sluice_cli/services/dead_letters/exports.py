@@ -41,7 +41,7 @@ def export_lines(
 
     Without `group_id`, the letters of every group are merged, which keeps a FIFO group's order.
     """
-    groups = search.groups_of(service, group_id, wanted)
+    groups = search.groups_of(service, group_id, wanted, on_progress)
     total = sum(group.count for group in groups)
 
     def entries() -> Iterator[Entry]:

@@ -3,8 +3,8 @@
 import re
 from datetime import UTC, datetime
 
-from sluice.settings import Reader, read_value
 from sluice_cli.services import settings
+from sluice_cli.services.list_settings import stored_text
 from sluice_cli.services.stack import Stack
 
 _OWN_LINE = re.compile(r"mute group=([0-9a-f]{10}) until=(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)")
@@ -13,8 +13,7 @@ _OWN_LINE = re.compile(r"mute group=([0-9a-f]{10}) until=(\d{4}-\d\d-\d\dT\d\d:\
 def set_mute(stack: Stack, group_id: str, until: float | None, now: float) -> None:
     """With no `until`, it ends the mute that an earlier call set."""
     definition = settings.find_in("inspector", "rules")
-    stored = settings.parameters_of(stack, "inspector").read(["rules"]).get("rules", "")
-    if text := with_mute(read_value(Reader(str, "text"), stored), group_id, until, now):
+    if text := with_mute(stored_text(stack, definition), group_id, until, now):
         settings.put(stack, definition, text)
     else:
         settings.unset(stack, definition)

@@ -23,6 +23,8 @@ class Route:
     count: int
     """How many of the group's letters are to be sent."""
     target: str
+    is_named: bool = False
+    """True if the user named the target."""
 
 
 @frozen
@@ -37,6 +39,12 @@ class RetryPlan:
     """Letters that are collected after this time stay, so one that fails again is not resent."""
     letters: Container[str] | None = None
     """The ids of the letters to send, if a filter or a limit leaves some out."""
+
+    @property
+    def mixed_sources(self) -> list[str]:
+        """Where the letters came from, if `--to` would send those of several sources one way."""
+        sources = {route.group.signature.source for route in self.routes if route.is_named}
+        return sorted(sources) if len(sources) > 1 else []
 
     @property
     def total(self) -> int:
@@ -65,7 +73,7 @@ def plan_retry(
     `limit` takes the oldest of the selected letters that can be sent.
     """
     now = service.ports.clock.time()
-    selected = search.groups_of(service, group_id, wanted)
+    selected = search.groups_of(service, group_id, wanted, on_progress)
     groups = {group.id: group for group in selected}
     letters = search.letter_ids(service, selected, wanted, on_progress)
     counts, skipped_lines = Counter({id_: group.count for id_, group in groups.items()}), 0
@@ -86,9 +94,11 @@ def plan_retry(
             refusals.append(f"The letters of {id_} name no target: give one with --to.")
         elif not (named_target or scope.may_send_to(target)):
             # Whoever wrote a letter chose its target, so the user must confirm an unknown one.
-            refusals.append(f"{id_} has a target outside RetryTargetArns: add --to {target}")
+            refusals.append(
+                f"{id_} has a target outside RetryTargetArns: retry it with `{id_} --to {target}`."
+            )
         else:
-            routes.append(Route(group, count, target))
+            routes.append(Route(group, count, target, bool(named_target)))
     if limit:
         routed = {route.group.id: route.group for route in routes}
         first = islice(_entries(service, routed, export, letters, now), limit)

@@ -4,6 +4,7 @@ Each entry's search filter rules out most letters, so only the likely ones are r
 does not grow with the number of letters.
 """
 
+import difflib
 import math
 from collections import deque
 from collections.abc import Callable, Container, Iterable, Iterator
@@ -14,13 +15,14 @@ from typing import TypeVar
 
 from attrs import evolve, frozen
 
+from sluice import arns
 from sluice.aws.calls import THREADS
 from sluice.inspector import rules, search_filter
 from sluice.inspector.interpret import Letter, interpret
 from sluice.inspector.state import Entry, Group
 from sluice_cli.services.dead_letters.service import DeadLetterService
 from sluice_cli.services.find.matching import matcher
-from sluice_cli.services.progress import OnProgress, Progress, Working, ignore
+from sluice_cli.services.progress import Note, OnProgress, Progress, Working, ignore
 
 # This many groups are scanned at once, each until it has given this many letters to read.
 GROUPS_AHEAD, ENTRIES_AHEAD = 8, 200
@@ -52,15 +54,19 @@ class Found:
     """Where the text was found, such as "body" and "cause"."""
 
 
-def groups_of(service: DeadLetterService, group_id: str | None, wanted: Filter) -> list[Group]:
+def groups_of(
+    service: DeadLetterService, group_id: str | None, wanted: Filter, on_progress: OnProgress
+) -> list[Group]:
     """The groups that may hold such letters. Without `group_id`, any group may."""
     groups = [service.find_group(group_id)] if group_id is not None else service.groups()
-    return [
-        group
-        for group in groups
-        if group.count
-        and rules.is_from(wanted.source, [group.signature.source, group.signature.queue])
+    found = [
+        g for g in groups if rules.is_from(wanted.source, [g.signature.source, g.signature.queue])
     ]
+    if groups and not found:
+        names = sorted({arns.name_of(group.signature.source) for group in groups})
+        nearest = difflib.get_close_matches(wanted.source, names, n=5, cutoff=0)
+        on_progress(Note(f"No letter is from {wanted.source}. Try: {', '.join(nearest)}"))
+    return [group for group in found if group.count]
 
 
 def search(

@@ -47,6 +47,7 @@ class GroupList:
     sampled_queues: dict[str, int | None]
     """The queues whose letters are not collected, each with its depth if it is known."""
     work_queues: tuple[str, ...]
+    not_collected: dict[str, str]
 
     @property
     def letters(self) -> int:
@@ -59,7 +60,7 @@ def list_groups(service: DeadLetterService, on_progress: OnProgress = ignore) ->
     views = [GroupView(group, _action(service, group, settings)) for group in found.groups]
     # An older inspector stores no depths, and neither does one that has not run yet.
     listed = dict.fromkeys(arn for arn in service.ports.scope.sampled if not arns.is_pattern(arn))
-    return GroupList(views, {**found.sampled} or listed, found.work_queues)
+    return GroupList(views, {**found.sampled} or listed, found.work_queues, found.not_collected)
 
 
 def show_group(

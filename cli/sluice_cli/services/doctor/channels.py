@@ -60,7 +60,7 @@ def check_routes(stack: Stack) -> Findings:
                 yield Finding(
                     f"A rule routes digests to {name}, which is not a channel. They go to "
                     "notifier/urls instead.",
-                    f"Add {name}=URL with: sluice config set notifier/channels",
+                    f"Add {name}=URL with: sluice config set notifier/channels --add",
                     is_warning=True,
                 )
 

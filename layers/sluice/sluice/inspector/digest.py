@@ -84,7 +84,8 @@ def facts(group: Group, finding: Finding | None = None) -> list[str]:
         "Job": group.job,
         "In": group.frame,
         "Kind": group.reason and f"{verdict}, because {group.reason}.",
-        "Logs": finding and f"{finding.summary} {finding.error}".strip(),
+        "Logs": finding
+        and (f"{finding.error} ({finding.summary})" if finding.error else finding.summary),
         "Seen": f"first at {moment(group.first_seen)}, last at {moment(group.last_seen)}",
         "Again": group.recurred_at and _recurrence(group),
         "Tried": results.sent

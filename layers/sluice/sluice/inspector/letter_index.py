@@ -95,6 +95,8 @@ class LetterIndex:
 
         def change(old: Group) -> Group:
             old = recurrence.before_arrival(old, now, are_all_retried=are_all_retried)
+            if not old.count:  # Its sample is of a letter that has gone, and may have been deleted.
+                old = evolve(old, sample=group.sample)
             return grouping.with_letters(count_returns(old), retries, sent_at)
 
         self._commit(group.id, change, writes, default=group)

@@ -62,6 +62,7 @@ class Reporter:
             due = [each for each in all_due if policy.channel_for(each, settings) == channel]
             parts = (sample_policy.part_for(channel, each, settings) for each in samples)
             due_samples = [part for part in parts if part.needs_notice]
+            due_samples.sort(key=lambda part: -part.state.depth)
             is_urgent = any(group.id in urgent for group in due) or any(
                 each.expires_at or sample_policy.is_urgent(each.before, settings, now)
                 for each in due_samples

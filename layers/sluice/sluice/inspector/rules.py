@@ -133,4 +133,5 @@ RULES = Reader(
     _rules,
     'rules separated by newlines or semicolons, such as: retry cause="lock wait"; '
     "keep source=payments-*; route source=orders channel=shop",
+    is_list=True,
 )

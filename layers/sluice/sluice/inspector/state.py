@@ -99,7 +99,7 @@ class Group:
     cause: str
     """The masked cause of its first letter. It is empty if that letter gives none."""
     sample: str
-    """The masked start of its first letter's payload."""
+    """The masked start of the payload of its first letter since it was last empty."""
     first_seen: float
     last_seen: float
     by_retries: dict[int, int] = Factory(dict)

@@ -1,17 +1,19 @@
 """The inspector's read model: the groups of collected letters, and the sampled queues."""
 
-from attrs import frozen
+from attrs import Factory, frozen
 
 from sluice import records
 from sluice.inspector import grouping
 from sluice.inspector.state import (
     GROUPS_PREFIX,
     QUEUE_LIST_KEY,
+    ROUND_LEASE,
     Group,
     QueueList,
     SampledQueue,
     sampled_queue_key,
 )
+from sluice.lease import was_ever_taken
 from sluice.ports import Index
 
 
@@ -23,6 +25,9 @@ class Status:
     """The depth of each sampled queue that held letters in the last round, by its ARN."""
     work_queues: tuple[str, ...] = ()
     """The queues that a pattern matches, and that the last round left alone as work queues."""
+    not_collected: dict[str, str] = Factory(dict)
+    """The reason for each other matching queue that the last round did not collect."""
+    has_run: bool = True
 
     @property
     def groups(self) -> list[Group]:
@@ -41,7 +46,9 @@ class Status:
 def read(index: Index) -> Status:
     queues = _queue_list(index)
     depths = dict(sorted(queues.sampled_depths.items(), key=lambda item: -item[1]))
-    return Status(all_groups(index), depths, queues.work_queues)
+    reasons = {arn: each.problem for arn, each in sorted(queues.checks.items()) if each.problem}
+    has_run = was_ever_taken(index, ROUND_LEASE)
+    return Status(all_groups(index), depths, queues.work_queues, reasons, has_run)
 
 
 def sampled_groups(index: Index) -> dict[str, str]:

@@ -19,7 +19,10 @@ def _urls(text: str) -> tuple[str, ...]:
 
 
 URLS = Reader(
-    _urls, f"up to {MAX_URLS} Apprise URLs, separated by commas or newlines", is_secret=True
+    _urls,
+    f"up to {MAX_URLS} Apprise URLs, separated by commas or newlines",
+    is_secret=True,
+    is_list=True,
 )
 
 
@@ -42,6 +45,7 @@ CHANNELS = Reader(
     _channels,
     f"up to {MAX_CHANNELS} entries such as payments=slack://…, separated by commas or newlines",
     is_secret=True,
+    is_list=True,
 )
 
 

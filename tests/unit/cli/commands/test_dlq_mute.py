@@ -69,3 +69,9 @@ def test_doctor_finds_a_route_to_no_channel(aws, stack):
     aws.configure("notifier", channels="shop=json://localhost")
     [finding] = check_routes(stack)
     assert "typo" in finding.problem
+
+
+def test_status_says_that_nothing_has_been_counted_before_the_first_round(aws, sluice):
+    assert "has not run yet" in sluice("status").stdout
+    aws.invoke("inspector")
+    assert "The inspector has not run yet" not in sluice("status").stdout

@@ -9,7 +9,7 @@ from sluice.ports import Attribute, Item, SluiceError
 from tests.support.inspector_rig import InspectorRig
 from tests.support.letter_samples import celery, with_trace
 from tests.support.rig import Killed, killing_at
-from tests.support.samples import texts
+from tests.support.samples import destination_letter, texts
 
 
 @pytest.fixture
@@ -151,3 +151,30 @@ def test_an_empty_or_missing_selection_is_refused(dlq, rig, arguments):
 def test_show_prints_the_trace(dlq, rig):
     [group] = [each for each in rig.groups if each.frame]
     assert 'File "/var/task/tax.py", line 7, in ship' in dlq(rig, "show", group.id)
+
+
+@pytest.mark.parametrize("command", [["search", "ORD"], ["export", "--all"], ["retry", "--all"]])
+def test_a_source_that_matches_nothing_gets_a_suggestion(aws, sluice, command):
+    aws.send("dlq", "first", destination_letter("Out of stock"))
+    aws.invoke("inspector")
+    result = sluice("dlq", *command, "--source", "resise")
+    assert (result.exit_code, "No letter is from resise. Try: resize" in result.stderr) == (0, True)
+
+
+def test_word_with_no_text_does_not_select_the_whole_group(dlq, rig):
+    with pytest.raises(SluiceError, match="--word needs --match"):
+        dlq(rig, "discard", rig.groups[0].id, "--word", "--yes")
+    assert sum(rig.counts) == 5
+
+
+@pytest.mark.parametrize(
+    ("is_terminal", "options", "answer", "left"),
+    [(True, [], "n", 5), (True, [], "y", 0), (False, [], "", 0), (True, ["--source=ord*"], "", 2)],
+)
+def test_a_person_is_asked_before_sources_are_mixed(
+    dlq, rig, monkeypatch, is_terminal, options, answer, left
+):
+    monkeypatch.setattr("sluice_cli.commands.dlq.is_interactive", lambda: is_terminal)
+    with suppress(SluiceError):
+        dlq(rig, "retry", "--all", "--to", "orders", *options, input=answer)
+    assert sum(rig.counts) == left
