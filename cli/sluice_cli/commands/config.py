@@ -8,7 +8,7 @@ from typer import Argument, Context, Option, Typer
 
 from sluice.ports import CallFailed, SluiceError
 from sluice_cli.commands.options import Json, value_or_file, with_stack_options
-from sluice_cli.terminal import announce, err, out, print_json, printable, say
+from sluice_cli.terminal import announce, err, is_interactive, out, print_json, printable, say
 
 if TYPE_CHECKING:
     from sluice_cli.services.settings import Definition, Setting
@@ -171,7 +171,7 @@ def _ask(definition: "Definition") -> str:
 
     from sluice_cli.services.settings import read_text
 
-    if sys.stdin.isatty():
+    if is_interactive():
         if not definition.reader.is_expression:
             return (getpass if definition.reader.is_secret else input)(f"{definition.name}: ")
         say("Type the expression on one or more lines, and then Ctrl-D.", to=err)

@@ -246,7 +246,8 @@ def retry(
     for each in plan.routes:
         letters, verb = counted(each.count, "letter"), "would go" if dry_run else "will go"
         say(f"{each.group.id}: {letters} {verb} to {each.target}", to=err)
-    if sources := ", ".join(map(arns.name_of, plan.mixed_sources)):
+    if to and len(plan.sources) > 1:
+        sources = ", ".join(map(arns.name_of, plan.sources))
         say(f"Warning: --to mixes the letters of several sources: {sources}", "yellow", to=err)
         # A script that gives --to is not asked, as nobody could answer.
         if not dry_run and is_interactive() and not confirm("Send them all to one target?"):

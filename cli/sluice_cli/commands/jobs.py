@@ -17,7 +17,16 @@ from sluice_cli.commands.options import (
     with_account_options,
     with_stack_options,
 )
-from sluice_cli.terminal import announce, confirm, counted, err, print_json, say, showing_progress
+from sluice_cli.terminal import (
+    announce,
+    confirm,
+    counted,
+    err,
+    is_interactive,
+    print_json,
+    say,
+    showing_progress,
+)
 
 if TYPE_CHECKING:
     from sluice_cli.services.stack import StackOptions
@@ -47,7 +56,7 @@ def send(
     grouping = Grouping(group, read_option("--group-by", EXPRESSION, group_by or ""))
     announce(stack := options.find_stack())
     is_stdin = file == "-"
-    if is_stdin and sys.stdin.isatty():
+    if is_stdin and is_interactive():
         say("Type one JSON job on each line, and then Ctrl-D.", to=err)
     with (
         nullcontext(sys.stdin.buffer) if is_stdin else Path(file).open("rb") as source,

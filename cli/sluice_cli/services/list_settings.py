@@ -5,14 +5,15 @@ from typing import cast
 
 from sluice.ports import CallFailed, SluiceError
 from sluice.settings import Reader, read_value
-from sluice_cli.services.settings import Definition, read_one
+from sluice_cli.services.settings import Definition, parameters_of
 from sluice_cli.services.stack import Stack
 
 _TEXT = Reader(str, "text")  # It takes off the quotes that may stand around a whole value.
 
 
 def stored_text(stack: Stack, definition: Definition) -> str:
-    return read_value(_TEXT, read_one(stack, definition, reveal=True).value or "")
+    name = definition.name_in_part
+    return read_value(_TEXT, parameters_of(stack, definition.part).read([name]).get(name, ""))
 
 
 def with_added(stack: Stack, definition: Definition, text: str) -> str:

@@ -23,8 +23,6 @@ class Route:
     count: int
     """How many of the group's letters are to be sent."""
     target: str
-    is_named: bool = False
-    """True if the user named the target."""
 
 
 @frozen
@@ -41,10 +39,8 @@ class RetryPlan:
     """The ids of the letters to send, if a filter or a limit leaves some out."""
 
     @property
-    def mixed_sources(self) -> list[str]:
-        """Where the letters came from, if `--to` would send those of several sources one way."""
-        sources = {route.group.signature.source for route in self.routes if route.is_named}
-        return sorted(sources) if len(sources) > 1 else []
+    def sources(self) -> list[str]:
+        return sorted({route.group.signature.source for route in self.routes})
 
     @property
     def total(self) -> int:
@@ -98,7 +94,7 @@ def plan_retry(
                 f"{id_} has a target outside RetryTargetArns: retry it with `{id_} --to {target}`."
             )
         else:
-            routes.append(Route(group, count, target, bool(named_target)))
+            routes.append(Route(group, count, target))
     if limit:
         routed = {route.group.id: route.group for route in routes}
         first = islice(_entries(service, routed, export, letters, now), limit)

@@ -24,6 +24,7 @@ from sluice.inspector.state import (
     Group,
     SampledQueue,
     digest_budget_key,
+    problems_of,
     sampled_queue_key,
 )
 from sluice.notices import ABOUT_NOTIFIER, DIGEST
@@ -82,8 +83,7 @@ class Reporter:
         self._incidents.update("unreadable", problems.unreadable_notice(errors))
 
     def report_unproven(self, checks: Mapping[str, Check]) -> None:
-        reasons = {arn: each.problem for arn, each in checks.items() if each.problem}
-        self._incidents.update("unproven", problems.unproven_notice(reasons))
+        self._incidents.update("unproven", problems.unproven_notice(problems_of(checks)))
 
     def report_undeliverable(self, descriptions: list[str]) -> None:
         self._incidents.update("undeliverable", problems.undeliverable_notice(descriptions))

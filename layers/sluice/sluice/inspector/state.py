@@ -20,6 +20,7 @@ In the archive bucket:
 import hashlib
 import json
 import re
+from collections.abc import Mapping
 from typing import Annotated
 
 from attrs import Factory, frozen
@@ -214,6 +215,11 @@ class Check:
     at: float
     problem: str = ""
     """It is empty if something does."""
+
+
+def problems_of(checks: Mapping[str, Check]) -> dict[str, str]:
+    """The reason for each queue that failed its check, by its ARN."""
+    return {arn: each.problem for arn, each in sorted(checks.items()) if each.problem}
 
 
 @stored("queue-list")

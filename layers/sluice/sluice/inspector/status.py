@@ -11,6 +11,7 @@ from sluice.inspector.state import (
     Group,
     QueueList,
     SampledQueue,
+    problems_of,
     sampled_queue_key,
 )
 from sluice.lease import was_ever_taken
@@ -46,9 +47,10 @@ class Status:
 def read(index: Index) -> Status:
     queues = _queue_list(index)
     depths = dict(sorted(queues.sampled_depths.items(), key=lambda item: -item[1]))
-    reasons = {arn: each.problem for arn, each in sorted(queues.checks.items()) if each.problem}
     has_run = was_ever_taken(index, ROUND_LEASE)
-    return Status(all_groups(index), depths, queues.work_queues, reasons, has_run)
+    return Status(
+        all_groups(index), depths, queues.work_queues, problems_of(queues.checks), has_run
+    )
 
 
 def sampled_groups(index: Index) -> dict[str, str]:

@@ -12,7 +12,7 @@ from sluice.inspector.collect import Collector
 from sluice.inspector.queue_patterns import Checker, Queues
 from sluice.inspector.sample import Sampler
 from sluice.inspector.sample_policy import Sample
-from sluice.inspector.state import Check
+from sluice.inspector.state import Check, problems_of
 from sluice.lease import Lease
 from sluice.ports import Account, CallFailed, Clock, Depth, Parallel, Targets
 from sluice.sqs_limits import NO_SUCH_QUEUE
@@ -71,7 +71,7 @@ class Visits:
             return dict(earlier)
         to_collect = busy.intersection(queues.collected) - {*self.left_alone, *self.errors}
         checks = Checker(account, self._clock, self._lease, until).check(to_collect, earlier)
-        self.left_alone |= {arn: each.problem for arn, each in checks.items() if each.problem}
+        self.left_alone |= problems_of(checks)
         return kept | checks
 
     @property
