@@ -17,6 +17,7 @@ from sluice_cli.commands import (
     preview,
     site,
     status,
+    ui,
     upload,
 )
 from sluice_cli.terminal import err, say
@@ -28,7 +29,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,  # Rich's help shows a flag as if it took a value.
 )
-for commands in (local, status, doctor, site, history, preview, jobs, find):
+for commands in (local, status, ui, doctor, site, history, preview, jobs, find):
     app.add_typer(commands.app)
 app.add_typer(config.app, name="config")
 app.add_typer(upload.app, name="upload")

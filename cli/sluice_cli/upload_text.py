@@ -14,6 +14,12 @@ if TYPE_CHECKING:
     from sluice_cli.services.uploads.views import Processor, UploadView
 
 MAX_LISTED = 5
+# For each change: the state that it leads to, the states that it changes, and what it reports.
+CHANGES = {
+    "pause": ("paused", ["sending"], "Paused. Its calls stop within ten seconds."),
+    "resume": ("sending", ["paused"], "Resumed."),
+    "cancel": ("cancelled", ["sending", "paused"], "Cancelled. Its calls stop within ten seconds."),
+}
 
 
 def as_json(report: "UploadReport") -> dict[str, Any]:
@@ -74,8 +80,7 @@ def describe(view: "UploadView", options: "StackOptions") -> Iterator[str]:
         yield f"It should finish in about {left}, at {moment(view.finishes_at)}"
     elif report.state == "sending":
         yield "Its finish time is not known yet"
-    yield from _processor_holds(view.processor)
-    yield from _fifo_holds(view)
+    yield from holds(view)
     if view.others:
         still_open = sum(not each.has_ended for each in view.others)
         yield (
@@ -84,6 +89,15 @@ def describe(view: "UploadView", options: "StackOptions") -> Iterator[str]:
             + f": {options.command('upload', 'list', str(report.upload))}"
         )
     yield from _next_steps(view, options)
+
+
+def changed(verb: str, report: "UploadReport") -> str:
+    goal, _, done = CHANGES[verb]
+    return done if report.state == goal else f"It has ended, so there is nothing to {verb}."
+
+
+def holds(view: "UploadView") -> list[str]:
+    return [*_processor_holds(view.processor), *_fifo_holds(view)]
 
 
 def counts(report: "UploadReport") -> str:

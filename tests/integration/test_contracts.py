@@ -274,6 +274,8 @@ def test_an_index_commits_all_or_nothing_and_lists_a_partition_in_order(real):
     with pytest.raises(Conflict):
         index.commit("head|1", "outdated", {"head|1": Write("two"), "partition|a001": None})
     assert list(index.scan("partition|a")) == list(texts.items())[1:]
+    assert list(index.scan("partition|a", after="100", page=7)) == list(texts.items())[101:]
+    assert list(index.scan("partition|a", after="100-absent")) == list(texts.items())[101:]
     assert index.load("head|1").version == first
     assert index.load_many(["plain", "head|1", "absent"]) == {"plain": "p", "head|1": "one"}
 

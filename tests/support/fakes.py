@@ -123,8 +123,9 @@ class FakeStore:
             raise CallFailed("An item is too large", "ValidationException")
         self.items.update({k: Item(text, str(next(self._versions))) for k, text in texts.items()})
 
-    def scan(self, prefix):
+    def scan(self, prefix, after="", page=50):
         keys = sorted(key for key in self.items if key.startswith(prefix))
+        keys = [key for key in keys if key > prefix + after] if after else keys
         return ((key, self.items[key].text) for key in keys if key in self.items)
 
     def commit(self, guard, expected, writes):

@@ -1,18 +1,18 @@
 """`config`: reads and changes the settings in SSM."""
 
 import sys
-from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context, Option, Typer
 
-from sluice.ports import CallFailed, SluiceError
+from sluice.ports import SluiceError
 from sluice_cli.commands.options import Json, value_or_file, with_stack_options
 from sluice_cli.terminal import announce, err, is_interactive, out, print_json, printable, say
 
 if TYPE_CHECKING:
+    from sluice_cli.services.setting_changes import Change
     from sluice_cli.services.settings import Definition, Setting
-    from sluice_cli.services.stack import Stack, StackOptions
+    from sluice_cli.services.stack import StackOptions
 
 app = Typer(help="Read and change settings.", no_args_is_help=True)
 
@@ -87,7 +87,7 @@ def set_(
     options: "StackOptions",
 ) -> None:
     """Check a value, and store it. A secret is stored encrypted."""
-    from sluice_cli.services import list_settings, settings
+    from sluice_cli.services import setting_changes, settings
 
     if context.args:  # Typer's own error would print the extra words, which may be a secret.
         raise SluiceError("Put a value that has spaces in quotes. Nothing was written.")
@@ -97,30 +97,19 @@ def set_(
     announce(stack)
     is_asked = value is None or value == "-"
     text = _ask(definition) if is_asked else value_or_file(definition.reader, str(value))
-    text = list_settings.with_added(stack, definition, text) if add else text
-    dropped = 0 if add else list_settings.count_dropped(stack, definition, text)
-    path = settings.put(stack, definition, text)
-    if dropped:
-        warning = f"That replaced the whole list, and dropped {dropped} of its entries."
-        say(f"Warning: {warning} --add keeps them.", "yellow", to=err)
-    if definition.part in stack.parts():
-        say(f"Set {path}. It takes effect within a minute.")
-    else:
-        say(f"Set {path}. It has no effect while the {definition.part} is switched off.")
-    _warn_of_conflicts(stack, definition)
+    _show(setting_changes.save(stack, definition, text, add=add))
 
 
 @app.command()
 @with_stack_options
 def unset(name: Name, *, options: "StackOptions") -> None:
     """Delete a setting's value, so that its default or its recipe's value applies."""
-    from sluice_cli.services import settings
+    from sluice_cli.services import setting_changes, settings
 
     stack = options.find_stack()
     definition = settings.find(stack, name, may_be_left_over=True)
     announce(stack)
-    say(f"{settings.unset(stack, definition)} is no longer set.")
-    _warn_of_conflicts(stack, definition)
+    _show(setting_changes.remove(stack, definition))
 
 
 @app.command()
@@ -142,18 +131,13 @@ def recipe(
             say(f"{each.name:<15}{each.summary}")
 
 
-def _warn_of_conflicts(stack: "Stack", definition: "Definition") -> None:
-    from sluice_cli.services import conflicts, settings
-    from sluice_cli.services.doctor.channels import check_routes
-
-    if definition.name in ("inspector/rules", "notifier/channels"):
-        with suppress(CallFailed):
-            for finding in check_routes(stack):
-                say(f"Warning: {finding.problem}", "yellow", to=err)
-    if definition.part == "processor":
-        with suppress(CallFailed):  # Someone who may change one setting may not read the others.
-            for conflict in conflicts.find(settings.processor_texts(stack)):
-                say(f"Warning: {conflict}", "yellow", to=err)
+def _show(change: "Change") -> None:
+    if change.dropped:
+        warning = f"That replaced the whole list, and dropped {change.dropped} of its entries."
+        say(f"Warning: {warning} --add keeps them.", "yellow", to=err)
+    say(change.summary)
+    for warning in change.warnings:
+        say(f"Warning: {warning}", "yellow", to=err)
 
 
 def _as_json(setting: "Setting") -> dict[str, str | None]:

@@ -13,17 +13,17 @@ from typer import Argument, Option, Typer
 from sluice import arns
 from sluice.notices import moment
 from sluice.ports import SluiceError
-from sluice.settings import RATE, duration
+from sluice.settings import RATE
 from sluice_cli.commands import dlq_text as text
 from sluice_cli.commands.dlq_discover import discover
 from sluice_cli.commands.options import (
     TIME_HELP,
     Json,
     Yes,
-    read_option,
     with_account_options,
     with_stack_options,
 )
+from sluice_cli.services.options import read_option
 from sluice_cli.terminal import (
     announce,
     confirm,
@@ -45,7 +45,6 @@ app = Typer(help="Find and explain dead letters, and retry or discard them.", no
 app.command()(discover)
 
 MAX_PROBLEMS_SHOWN = 5
-MATCH_LENGTH = 300
 GROUP_HELP = "A group's id, or the start of one."
 GroupId = Annotated[str, Argument(help=GROUP_HELP)]
 AnyGroupId = Annotated[str | None, Argument(help=GROUP_HELP)]
@@ -156,7 +155,7 @@ def search(
 ) -> None:
     """Find letters by any text in their bodies, attributes or causes, in every group."""
     from sluice_cli.services.dead_letters import search as searching
-    from sluice_cli.services.dead_letters.views import letter_view
+    from sluice_cli.services.dead_letters.views import CHARACTERS_LISTED, letter_view
 
     wanted, service = _filter(wanted_text, source, since, until, is_word=word), _service(options)
     count = 0
@@ -165,7 +164,7 @@ def search(
         nonlocal count
         for each in islice(searching.search(service, groups, wanted, on_progress), limit):
             count += 1
-            yield text.match_as_json(each, letter_view(service, each, MATCH_LENGTH))
+            yield text.match_as_json(each, letter_view(service, each, CHARACTERS_LISTED))
 
     with showing_progress() as on_progress:
         groups = searching.groups_of(service, None, wanted, on_progress)
@@ -252,7 +251,7 @@ def retry(
         # A script that gives --to is not asked, as nobody could answer.
         if not dry_run and is_interactive() and not confirm("Send them all to one target?"):
             raise SluiceError("Nothing was retried. Give a GROUP or --source to send only some.")
-    retried, problems = 0, plan.refusals
+    retried, problems = 0, list(map(text.refusal, plan.refusals))
     if not dry_run:
         with showing_progress() as on_progress:
             result = run_retry(service, plan, per_second, on_progress)
@@ -298,7 +297,7 @@ def discard(
     if plan.total and not yes:
         for each in plan.groups:
             size = text.size_and_source(each, plan.counts[each.id])
-            say(f"{size}: {each.cause or each.job or each.sample}", to=err)
+            say(f"{size}: {each.summary}", to=err)
         if not confirm("Delete them permanently?"):
             raise SluiceError("Nothing was discarded. Answer y, or give --yes.")
     with showing_progress() as on_progress:
@@ -322,11 +321,11 @@ def mute(
     as_json: Json = False,
 ) -> None:
     """Leave a group out of digests for a time. Its letters are still collected and retried."""
-    from sluice_cli.services.dead_letters.mute import set_mute
+    from sluice_cli.services.dead_letters.mute import LENGTH, set_mute
     from sluice_cli.services.dead_letters.service import DeadLetterService
 
     now = time.time()
-    until = None if off else now + read_option("--for", duration("1m", "365d"), length)
+    until = None if off else now + read_option("--for", LENGTH, length)
     announce(stack := options.find_stack())
     id_, _ = DeadLetterService.of(stack).locate(group)
     set_mute(stack, id_, until, now)

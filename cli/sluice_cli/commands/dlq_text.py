@@ -11,6 +11,7 @@ from sluice_cli.terminal import counted, say
 
 if TYPE_CHECKING:
     from sluice.inspector.state import Group
+    from sluice_cli.services.dead_letters.retry import Refusal
     from sluice_cli.services.dead_letters.search import Found
     from sluice_cli.services.dead_letters.views import LetterView
     from sluice_cli.services.dead_letters.why import Explanation
@@ -112,6 +113,17 @@ def show_fields(fields: dict[str, Any], width: int = 9) -> None:
         for line in [] if value is None else str(value).splitlines():
             say(f"  {label:{width}}{line}")
             label = ""
+
+
+def refusal(found: "Refusal") -> str:
+    id_, option = found.group.id, f"--to {found.target}"
+    return {
+        "no payload": f"The letters of {id_} do not contain the original payload.",
+        "no target": f"The letters of {id_} name no target: give one with --to.",
+        "unknown target": (
+            f"{id_} has a target outside RetryTargetArns: retry it with `{id_} {option}`."
+        ),
+    }[found.reason]
 
 
 def size_and_source(group: "Group", count: int) -> str:

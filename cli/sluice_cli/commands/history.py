@@ -94,7 +94,7 @@ def _show_entry(entry: "HistoryEntry") -> None:
     say(f"{at:%Y-%m-%d %H:%M:%S} UTC  {headline(result)}", "green" if result.id else "yellow")
     facts = [f"Trigger: {entry.trigger}."]
     if changes.latest:
-        facts.append(f"Delay: {span(_delay(entry))} after the last upload.")
+        facts.append(f"Delay: {span(entry.delay)} after the last upload.")
     if result.path_count:
         facts.append(f"Cost: ${cost_of(result.path_count):.3f}{' if sent' * entry.is_dry_run}.")
     say(f"  {' '.join(facts)}")
@@ -108,17 +108,13 @@ def _show_entry(entry: "HistoryEntry") -> None:
     show_paths(result)
 
 
-def _delay(entry: "HistoryEntry") -> float:
-    return max(entry.invalidation.at - (entry.changes.latest or entry.changes.since), 0.0)
-
-
 def _as_json(entry: "HistoryEntry") -> dict[str, object]:
     from sluice_cli.services.plan import cost_of
 
     return asdict(entry.invalidation) | {
         "trigger": entry.trigger,
         "dry_run": entry.is_dry_run,
-        "delay": round(_delay(entry), 1),
+        "delay": round(entry.delay, 1),
         "first_change_at": entry.changes.since,
         "cost_usd": cost_of(entry.invalidation.path_count),
         "skipped": entry.changes.skipped,

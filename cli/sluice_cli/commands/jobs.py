@@ -13,10 +13,10 @@ from sluice.settings import duration
 from sluice_cli.commands.options import (
     Json,
     Yes,
-    read_option,
     with_account_options,
     with_stack_options,
 )
+from sluice_cli.services.options import read_option
 from sluice_cli.terminal import (
     announce,
     confirm,

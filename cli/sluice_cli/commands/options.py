@@ -4,14 +4,12 @@ import inspect
 from collections.abc import Callable, Mapping
 from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from typer import Context, Option
 
-from sluice.ports import SluiceError
-from sluice.settings import Invalid, Reader, read_value
+from sluice.settings import Reader
 
-T = TypeVar("T")
 Command = Callable[..., None]
 
 TIME_HELP = "A time such as 2026-03-04T14:20 (UTC), or how long ago, such as 2h."
@@ -79,15 +77,6 @@ def _expand_options(command: Command, shared: Mapping[str, tuple[object, object]
     wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     wrapper.__annotations__ = {each.name: each.annotation for each in parameters}
     return wrapper
-
-
-def read_option(option: str, reader: Reader[T], text: str) -> T:
-    """Reads an option's value in the same way as a setting's."""
-    try:
-        return read_value(reader, text)
-    except ValueError as error:
-        reason = f": {error}" if isinstance(error, Invalid) else ""
-        raise SluiceError(f"{option} takes {reader.allowed}{reason}.") from None
 
 
 def value_or_file(reader: Reader[object], value: str) -> str:

@@ -1,6 +1,5 @@
 """`preview`: the requests that a file would make, and the rows that would not be sent."""
 
-import codecs
 import json
 import sys
 import tempfile
@@ -17,16 +16,10 @@ from sluice_cli.commands.options import Json, names_a_stack, value_or_file, with
 from sluice_cli.terminal import announce, counted, err, say, showing_progress
 
 if TYPE_CHECKING:
-    from sluice.jobs.job import Body
-    from sluice_cli.services.preview.repeats import Dropped
-    from sluice_cli.services.preview.run import Call, Failed, Outcome, Preview
+    from sluice_cli.services.preview.run import Call, Outcome, Preview
     from sluice_cli.services.stack import StackOptions
 
 app = Typer()
-
-SHOWN_CALLS = 3
-SHOWN_ROWS = 50
-SHOWN_CHARACTERS = 1000
 
 
 @app.command(context_settings={"allow_extra_args": True})
@@ -107,42 +100,38 @@ def _seekable(file: str) -> Iterator[IO[bytes]]:
 def _print_json(outcomes: Iterable["Outcome"]) -> None:
     """Writes the list piece by piece, because it may be larger than the memory."""
     from sluice_cli.services.preview.run import Call
+    from sluice_cli.services.preview.summary import decoded, why_not_sent
 
     write, separator = sys.stdout.write, "\n"
     write("[")
     for each in outcomes:
         if not isinstance(each, Call):
-            say(_why_not_sent(each), to=err)
+            say(why_not_sent(each), to=err)
             continue
         request = each.request
         start = {"method": request.method, "url": request.url, "headers": request.headers}
         write(f'{separator}  {json.dumps(start)[:-1]}, "body": "')
-        for text in _decoded(request.body):
+        for text in decoded(request.body):
             write(json.dumps(text)[1:-1])
         write('"}')
         separator = ",\n"
     write("\n]\n")
 
 
-def _show(found: "Preview", *, has_rows: bool) -> None:
-    from sluice_cli.services.preview.run import Call
+def _show(preview: "Preview", *, has_rows: bool) -> None:
+    from sluice_cli.services.preview.summary import summarise
     from sluice_cli.services.progress import ignore
 
-    calls, unsent = list[Call](), list[str]()
     with showing_progress() as on_progress:
-        for each in found.outcomes(on_progress if err.is_terminal else ignore):
-            if isinstance(each, Call):
-                calls += [each] if len(calls) < SHOWN_CALLS else []
-            elif len(unsent) < SHOWN_ROWS:
-                unsent.append(_why_not_sent(each))
+        found = summarise(preview, on_progress if err.is_terminal else ignore)
     totals = found.totals
-    for number, call in enumerate(calls, 1):
-        _show_call(f"Request {number} of {totals.calls:,}", call)
-    for line in unsent:
+    for number, (call, body) in enumerate(found.calls, 1):
+        _show_call(f"Request {number} of {totals.calls:,}", call, body)
+    for line in found.unsent:
         say(line, "yellow")
-    if more := totals.failed + totals.dropped - len(unsent):
-        say(f"… and {more:,} more.", "yellow")
-    if unsent:
+    if found.more_unsent:
+        say(f"… and {found.more_unsent:,} more.", "yellow")
+    if found.unsent:
         say()
     summary = f"{counted(totals.sent, 'row') if has_rows else 'The file'} would be sent"
     summary += f" in {counted(totals.calls, 'call')}."
@@ -160,7 +149,7 @@ def _show(found: "Preview", *, has_rows: bool) -> None:
     say("Nothing was sent. --json lists every request, and every row that is not sent.", "dim")
 
 
-def _show_call(title: str, call: "Call") -> None:
+def _show_call(title: str, call: "Call", body: str) -> None:
     request, rows = call.request, call.rows
     if len(rows) > 1:
         title += f", for {len(rows):,} rows from {rows[0]} to {rows[-1]}"
@@ -170,22 +159,6 @@ def _show_call(title: str, call: "Call") -> None:
     say(f"  {request.method} {request.url}")
     for name, value in request.headers.items():
         say(f"  {name}: {value}", "dim")
-    text = next(_decoded(request.body), "")
-    shown = text[:SHOWN_CHARACTERS] + ("…" if len(text) > SHOWN_CHARACTERS else "")
-    for line in shown.removesuffix("\n").split("\n") if shown else []:
+    for line in body.removesuffix("\n").split("\n") if body else []:
         say(f"  {line}")
     say()
-
-
-def _why_not_sent(outcome: "Failed | Dropped") -> str:
-    from sluice_cli.services.preview.run import Failed
-
-    if isinstance(outcome, Failed):
-        return f"Row {outcome.row} would fail: {outcome.cause}"
-    start = f"Row {outcome.row} would be dropped: It has the key of row {outcome.earlier_row}"
-    return start + (", but other values. See `send_changed`." if outcome.is_changed else ".")
-
-
-def _decoded(body: "Body | None") -> Iterator[str]:
-    chunks = [body] if isinstance(body, bytes) else body or []
-    return codecs.iterdecode(chunks, "utf-8", "replace")

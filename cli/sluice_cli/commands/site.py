@@ -17,7 +17,8 @@ from sluice.invalidator.settings import (
 from sluice.ports import SluiceError
 from sluice.settings import duration
 from sluice_cli.commands.history import headline, show_paths
-from sluice_cli.commands.options import Distributions, Json, read_option, with_stack_options
+from sluice_cli.commands.options import Distributions, Json, with_stack_options
+from sluice_cli.services.options import read_option
 from sluice_cli.terminal import (
     announce,
     counted,

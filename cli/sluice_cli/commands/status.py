@@ -179,8 +179,7 @@ def _inspector(state: "service.InspectorState") -> Description:
         lines = [f"{total}: {state.collected:,} collected, and {waiting}"]
     for group in state.groups[:MAX_LISTED]:
         source = arns.name_of(group.signature.source)
-        what = group.cause or group.job or group.sample
-        lines.append(f"{group.id}  {group.count:,}  {what[:70]}  (from {source})")
+        lines.append(f"{group.id}  {group.count:,}  {group.summary[:70]}  (from {source})")
     for arn, depth in list(state.sampled.items())[:MAX_LISTED]:
         lines.append(f"{arns.name_of(arn)}  {depth:,}")
     if left := len(state.not_collected):

@@ -199,14 +199,6 @@ def _service(options: "StackOptions", *, is_announced: bool = False) -> "UploadS
     return UploadService.of(stack)
 
 
-# For each command: the state that it leads to, the states that it changes, and what it reports.
-_CHANGES = {
-    "pause": ("paused", ["sending"], "Paused. Its calls stop within ten seconds."),
-    "resume": ("sending", ["paused"], "Resumed."),
-    "cancel": ("cancelled", ["sending", "paused"], "Cancelled. Its calls stop within ten seconds."),
-}
-
-
 def _report_change(
     service: "UploadService",
     report: "UploadReport",
@@ -218,13 +210,13 @@ def _report_change(
     """If a key was typed, it also names the key's other uploads that were left alone."""
     from sluice_cli.services.uploads.views import show_upload
 
-    goal, changed_states, done = _CHANGES[verb]
+    goal, changed_states, _ = text.CHANGES[verb]
     with showing_progress() as on_progress:
         view = show_upload(service, report, on_progress)
     if as_json:
         print_json(text.view_as_json(view))
     else:
-        say(done if report.state == goal else f"It has ended, so there is nothing to {verb}.")
+        say(text.changed(verb, report))
         for line in text.describe(view, options):
             say(f"  {line}")
     others = [] if report.id.startswith(typed) else view.others

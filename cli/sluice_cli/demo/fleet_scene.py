@@ -11,7 +11,7 @@ from sluice.aws.targets import Queues
 from sluice.ports import Outgoing
 from sluice_cli.local.api import LocalApi
 from sluice_cli.local.emulator import wait_until
-from sluice_cli.local.fleet import GROUP, QUEUE, SETTINGS
+from sluice_cli.local.fleet import DEAD_LETTER_QUEUE, GROUP, QUEUE, SETTINGS
 from sluice_cli.services.stack import Stack
 from sluice_cli.terminal import say
 
@@ -48,7 +48,7 @@ def play(stack: Stack, chat: LocalApi) -> None:
         if len(done) == JOBS:
             stop.set()
 
-    work(QUEUE, render, dead_letter_queue=f"{QUEUE}-dlq", session=session, stop=stop)
+    work(QUEUE, render, dead_letter_queue=DEAD_LETTER_QUEUE, session=session, stop=stop)
     if len(done) < JOBS:  # The worker caught a signal that was meant to stop the demo.
         raise KeyboardInterrupt
     show_notice(earlier_notices + 1)

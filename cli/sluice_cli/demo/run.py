@@ -6,15 +6,15 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from sluice.aws.calls import CONFIG, calling
-from sluice_cli.demo import api_scene, dlq_scene, fleet_scene, site_scene
+from sluice_cli.demo import api_scene, dlq_scene, fleet_scene, leftovers, site_scene
 from sluice_cli.demo.vendor import Vendor
-from sluice_cli.local import samples
+from sluice_cli.local import metrics, samples
 from sluice_cli.local.api import Answer, serving
 from sluice_cli.local.deploy import STACK, deploy_stack, put_settings
 from sluice_cli.local.emulator import Emulator
 from sluice_cli.local.sandbox import sealed_settings
 from sluice_cli.services.stack import Stack
-from sluice_cli.terminal import exit_on_signals, out, say, showing_progress
+from sluice_cli.terminal import exit_on_signals, out, say, showing_progress, step
 
 UNSET_AWS_VARIABLES = "unset AWS_PROFILE $(env | grep -o '^AWS_[A-Z0-9_]*')"
 
@@ -37,12 +37,19 @@ def run(project: Path, site_folder: Path | None, *, keep: bool) -> None:
         settings = site_scene.SETTINGS | api_scene.settings(api) | dlq_scene.settings(chat)
         with showing_progress(to=out) as on_progress:
             stack = deploy_stack(emulator, project, settings, on_progress)
+        if keep:
+            metrics.start(emulator, stack)
         site_scene.play(emulator, stack, files)
         api_scene.play(stack, api, vendor, chat)
         dlq_scene.play(stack, vendor, chat)
         fleet_scene.play(stack, chat)
         if keep:
+            say()
+            with step("Leaving uploads, dead letters and a backlog for the console"):
+                _remove_settings(stack, ["inspector/retry_delay"])  # So that some letters wait.
+                leftovers.leave(stack)
             samples.add_buckets(emulator, project)
+            # The kept stack sends any job as it is, and not only the demo's orders.
             _remove_settings(stack, api_scene.MAPPING)
             put_settings(emulator, samples.settings_for(samples.start_api(emulator)))
             _explain_kept(emulator, stack)
@@ -50,7 +57,6 @@ def run(project: Path, site_folder: Path | None, *, keep: bool) -> None:
 
 
 def _remove_settings(stack: Stack, names: Iterable[str]) -> None:
-    """The kept stack sends any job as it is, and not only the demo's orders."""
     ssm = stack.session.client("ssm", config=CONFIG)
     ssm.delete_parameters(Names=[f"/sluice/{STACK}/{name}" for name in names])
 
@@ -62,7 +68,11 @@ def _explain_kept(emulator: Emulator, stack: Stack) -> None:
     ]
     shell.write_text("\n".join([UNSET_AWS_VARIABLES, *exports, ""]))
     variables.write_text(stack.env_vars_file(emulator.endpoint))
+    console = emulator.spawn("sluice_cli", "ui", "--stack", STACK, "--no-browser")
+    link = emulator.wait_for_output(console, "sluice_cli", r"http://\S+(?=\n)")
     say()
+    say("Open the console:", "bold")
+    say(f"  {link}")
     say(f"The stack {STACK} is still up at {emulator.endpoint}. To reach it:", "bold")
     say(f"  . {shlex.quote(str(shell))}")
     say(f"  aws s3 sync YOUR_SITE s3://{stack.output('SiteBucketName')}")

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from sluice.aws.calls import CONFIG
+from sluice.aws.queues import arn_of
 from sluice_cli.local import fleet, sam
 from sluice_cli.local.emulator import Emulator
 from sluice_cli.services.progress import Finished, OnProgress, Working
@@ -17,7 +18,11 @@ STACK = "sluice-demo"
 def deploy_stack(
     emulator: Emulator, project: Path, settings: Mapping[str, str], on_progress: OnProgress
 ) -> Stack:
-    overrides = fleet.prepare(emulator.session)
+    overrides = [
+        *fleet.prepare(emulator.session),
+        f"CollectedQueueArns={arn_of(emulator.session, fleet.DEAD_LETTER_QUEUE)}",
+        f"RetryTargetArns={arn_of(emulator.session, fleet.QUEUE)}",
+    ]
     put_settings(emulator, {**settings, **fleet.SETTINGS})
     with _timed("sam build", on_progress):
         built = sam.build(emulator, project / "template.yaml")

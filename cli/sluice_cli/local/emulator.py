@@ -6,6 +6,7 @@ the group's id, so the signal cannot reach another program.
 """
 
 import os
+import re
 import shutil
 import signal
 import socket
@@ -115,6 +116,16 @@ class Emulator:
         wait_until(lambda: process.poll() is not None, module, COMMAND_SECONDS)
         if process.returncode:
             raise self._failure(module)
+
+    def wait_for_output(self, process: subprocess.Popen[bytes], module: str, pattern: str) -> str:
+        """Returns the first match in what a spawned program prints."""
+
+        def look() -> re.Match[str] | None:
+            if process.poll() is not None:
+                raise self._failure(module)
+            return re.search(pattern, self._log(module).read_text(errors="replace"))
+
+        return wait_until(look, module, START_SECONDS)[0]
 
     def _start_group(self) -> None:
         self.marker.touch()

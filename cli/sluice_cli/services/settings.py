@@ -73,15 +73,27 @@ class Definition:
 class Setting:
     """A setting as one stack has it."""
 
-    name: str
+    definition: Definition
+    """It is marked as secret if the value is stored encrypted."""
     value: str | None
     source: Literal["SSM", "inherited", "recipe", "default", "not set"]
-    description: str
     problem: str = ""
+
+    @property
+    def name(self) -> str:
+        return self.definition.name
+
+    @property
+    def description(self) -> str:
+        return self.definition.description
 
     @property
     def is_stored(self) -> bool:
         return self.source == "SSM"
+
+    @property
+    def is_hidden(self) -> bool:
+        return self.definition.reader.is_secret and self.source in ("SSM", "inherited")
 
 
 DEFINITIONS = {
@@ -275,20 +287,20 @@ def _custom_definition(name: str) -> Definition:
 
 
 def _setting(definition: Definition, texts: Mapping[str, str], *, reveal: bool) -> Setting:
-    name, reader, description = definition.name, definition.reader, definition.description
-    is_own = definition.name_in_part in texts
+    reader, is_own = definition.reader, definition.name_in_part in texts
     if (stored := texts.get(definition.name_in_part, texts.get(definition.short_name))) is not None:
-        is_hidden = (reader.is_secret or isinstance(stored, Secret)) and not reveal
-        value = HIDDEN if is_hidden else stored.strip()
-        problem = _problem(reader, stored)
-        return Setting(name, value, "SSM" if is_own else "inherited", description, problem)
+        definition = definition.as_secret() if isinstance(stored, Secret) else definition
+        value = HIDDEN if definition.reader.is_secret and not reveal else stored.strip()
+        return Setting(
+            definition, value, "SSM" if is_own else "inherited", _problem(reader, stored)
+        )
     recipe = recipe_defaults(SETTINGS_CLASSES[definition.part], texts)
     if (supplied := recipe.get(definition.short_name)) is not None:
-        return Setting(name, supplied, "recipe", description)
+        return Setting(definition, supplied, "recipe")
     if definition.default is not None:
-        return Setting(name, definition.default, "default", description)
+        return Setting(definition, definition.default, "default")
     problem = f"It is not set. It must be {reader.allowed}."
-    return Setting(name, None, "not set", description, problem)
+    return Setting(definition, None, "not set", problem)
 
 
 def _problem(reader: Reader[object], text: str) -> str:

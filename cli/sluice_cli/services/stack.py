@@ -151,13 +151,13 @@ class StackOptions:
         options = (word for n, v in given.items() for word in (f"--{n.replace('_', '-')}", v))
         return shlex.join(["sluice", *words, *options])
 
-    def find_stack(self) -> Stack:
+    def find_stack(self, session: boto3.Session | None = None) -> Stack:
         if not (name := self.stack or _saved_options(self.config_env).get("stack_name")):
             raise NoStack(
                 f"There is no {SAMCONFIG} here that names a stack for {self.config_env!r}. "
                 "Give --stack."
             )
-        session = self.find_session()
+        session = session or self.find_session()
         try:
             return describe(name, session)
         except CallFailed as error:

@@ -11,6 +11,7 @@ from sluice.aws.dynamodb import DynamoIndex
 from sluice.aws.targets import Queues
 from sluice.inspector import status as inspector
 from sluice.invalidator import status as invalidator
+from sluice.invalidator.changes import Changes
 from sluice.invalidator.settings import Settings as InvalidatorSettings
 from sluice.invalidator.state import Invalidation
 from sluice.ports import Depth, SluiceError, is_fifo
@@ -37,6 +38,10 @@ class InvalidatorState:
     """The distributions for which nothing is sent."""
     bad_overrides: dict[str, list[str]]
     """The names of the bad settings that have stopped a distribution."""
+    queued: int
+    """Those of the pending changes that have not yet been routed to their distributions."""
+    stored: dict[str, Changes]
+    """The others, by distribution."""
 
 
 @frozen
@@ -122,15 +127,18 @@ class PartStatus:
 
 def read_parts(stack: Stack) -> Iterator[PartStatus]:
     """Yields each part that is switched on. One that cannot be read does not stop the others."""
-    for part in stack.parts():
-        if part in _READERS:
-            try:
-                yield _read_part(stack, part)
-            except SluiceError as error:
-                yield PartStatus(part, None, error=str(error))
+    for part in parts_with_state(stack):
+        try:
+            yield read_part(stack, part)
+        except SluiceError as error:
+            yield PartStatus(part, None, error=str(error))
 
 
-def _read_part(stack: Stack, part: str) -> PartStatus:
+def parts_with_state(stack: Stack) -> list[str]:
+    return [part for part in stack.parts() if part in _READERS]
+
+
+def read_part(stack: Stack, part: str) -> PartStatus:
     env = stack.variables_of(part.capitalize())
     settings: object = None
     bad_settings = []
@@ -149,7 +157,8 @@ def _invalidator(stack: Stack, env: Mapping[str, str], settings: object) -> Inva
     parameters = parameters_of(stack, "invalidator")
     own, bad = load_with_overrides(InvalidatorSettings, parameters, ids) if settings else ({}, {})
     dry_runs = [id_ for id_, each in own.items() if each.dry_run]
-    return InvalidatorState(found.pending, latest, dry_runs, {id_: bad[id_].names for id_ in bad})
+    names = {id_: bad[id_].names for id_ in bad}
+    return InvalidatorState(found.pending, latest, dry_runs, names, found.queued, found.stored)
 
 
 def _processor(

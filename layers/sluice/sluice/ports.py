@@ -145,8 +145,11 @@ class Write:
 class Index(Store, Protocol):
     """A store whose keys may have the form `partition|name`, and whose partitions can be listed."""
 
-    def scan(self, prefix: str) -> Iterator[tuple[str, str]]:
-        """Yields keys and texts in key order. The prefix must include the partition and its `|`."""
+    def scan(self, prefix: str, after: str = "", page: int = 50) -> Iterator[tuple[str, str]]:
+        """Yields keys and texts in key order. The prefix must include the partition and its `|`.
+
+        With `after`, it starts after the key `prefix + after`. Its first call reads `page` items.
+        """
 
     def commit(self, guard: str, expected: str | None, writes: Mapping[str, Write | None]) -> str:
         """Makes up to MAX_WRITES writes in one transaction. A write of None deletes its item.

@@ -58,5 +58,5 @@ def failing(aws, stack, monkeypatch):
 @pytest.fixture
 def sluice(stack, monkeypatch):
     """Runs a command on `stack`. A SluiceError is left in the result's `exception`."""
-    monkeypatch.setattr(StackOptions, "find_stack", lambda _: stack)
+    monkeypatch.setattr(StackOptions, "find_stack", lambda *_: stack)
     return lambda *arguments, input=None: CliRunner().invoke(app, arguments, input)

@@ -24,6 +24,8 @@ class DiscardPlan:
     """Their ids, unless they are all of the groups' letters."""
     planned_at: float
     """Letters that are collected after this time stay, since the user did not confirm them."""
+    keys: tuple[str, ...] = ()
+    """If the letters were picked by their keys, no others need to be read."""
 
     @property
     def group(self) -> Group:
@@ -45,7 +47,8 @@ def plan_discard(
     groups = search.groups_of(service, group_id, wanted, on_progress)
     letters = search.letter_ids(service, groups, wanted, on_progress)
     counts = {g.id: g.count for g in groups} if letters is None else Counter(letters.values())
-    return DiscardPlan([each for each in groups if each.id in counts], counts, letters, now)
+    planned = [each for each in groups if each.id in counts]
+    return DiscardPlan(planned, counts, letters, now, wanted.keys)
 
 
 def run_discard(
@@ -61,7 +64,7 @@ def run_discard(
     with service.wait_for_lease(on_progress) as lease:
         on_progress(Advanced("Discarding", 0, plan.total))
         for group in plan.groups:
-            entries = filter(is_planned, service.index.entries([group]))
+            entries = filter(is_planned, search.entries_of(service, [group], plan.keys))
             while batch := list(islice(entries, BATCH_SIZE)):
                 service.ports.archive.delete_many([archive_key(entry.letter) for entry in batch])
                 service.index.remove(group.id, batch, retried=False)

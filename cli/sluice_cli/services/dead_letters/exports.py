@@ -42,10 +42,10 @@ def export_lines(
     Without `group_id`, the letters of every group are merged, which keeps a FIFO group's order.
     """
     groups = search.groups_of(service, group_id, wanted, on_progress)
-    total = sum(group.count for group in groups)
+    total = len(wanted.keys) or sum(group.count for group in groups)
 
     def entries() -> Iterator[Entry]:
-        for done, entry in enumerate(service.index.entries(groups)):
+        for done, entry in enumerate(search.entries_of(service, groups, wanted.keys)):
             if not done % PROGRESS_STEP:
                 on_progress(Advanced("Exporting", done, total))
             yield entry
@@ -66,6 +66,15 @@ def read(path: Path) -> Iterator[ExportedLetter]:
                     raise SluiceError(f"{path}, line {row.number}: {error}") from None
         except rows.BadFile as error:
             raise SluiceError(f"{path}: {error}") from None
+
+
+def fits_sqs(edit: Edit) -> bool:
+    """Sluice's label does not count towards the size, as a retry drops it if there is no room.
+
+    The sender's own attribute of that name does count, under its original name.
+    """
+    own = {name: each for name, each in edit.attributes.items() if name != LABEL}
+    return fits(edit.body, {LABEL if name == ORIGINAL_LABEL else name: own[name] for name in own})
 
 
 def _line(found: search.Found) -> str:
@@ -98,12 +107,7 @@ def _read_line(row: rows.Row) -> ExportedLetter:
         key, bodies = fields["id"], _encodings(fields["body"])
         attributes = attributes_from_json(fields.get("attributes", {}))
         group = Entry.group_in(key)
-        # Sluice's label does not count towards the size, as a retry drops it if there is no room.
-        # The sender's own attribute of that name does count, under its original name.
-        needed = {
-            LABEL if n == ORIGINAL_LABEL else n: a for n, a in attributes.items() if n != LABEL
-        }
-        fitting = [body for body in bodies if fits(body, needed)]
+        fitting = [body for body in bodies if fits_sqs(Edit(body, attributes))]
     except (AttributeError, KeyError, RecursionError, TypeError, ValueError):
         raise ValueError(
             "It needs `id`, `body` and `attributes` as `export` writes them."

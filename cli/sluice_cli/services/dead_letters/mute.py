@@ -3,10 +3,12 @@
 import re
 from datetime import UTC, datetime
 
+from sluice.settings import duration
 from sluice_cli.services import settings
 from sluice_cli.services.list_settings import stored_text
 from sluice_cli.services.stack import Stack
 
+LENGTH = duration("1m", "365d")
 _OWN_LINE = re.compile(r"mute group=([0-9a-f]{10}) until=(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)")
 
 

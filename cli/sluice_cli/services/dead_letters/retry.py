@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Container, Iterator, Mapping
 from itertools import islice
 from pathlib import Path
+from typing import Literal
 
 from attrs import evolve, frozen
 
@@ -26,10 +27,18 @@ class Route:
 
 
 @frozen
+class Refusal:
+    """Why a selected group has no route."""
+
+    group: Group
+    reason: Literal["no payload", "no target", "unknown target"]
+    target: str
+
+
+@frozen
 class RetryPlan:
     routes: list[Route]
-    refusals: list[str]
-    """For each selected group that has no route, the reason."""
+    refusals: list[Refusal]
     export: Path | None
     skipped_lines: int
     """Lines of the export whose letter has left the index, or is not selected."""
@@ -37,6 +46,10 @@ class RetryPlan:
     """Letters that are collected after this time stay, so one that fails again is not resent."""
     letters: Container[str] | None = None
     """The ids of the letters to send, if a filter or a limit leaves some out."""
+    keys: tuple[str, ...] = ()
+    """If the letters were picked by their keys, no others need to be read."""
+    edit: Edit | None = None
+    """The correction of the one letter that was picked."""
 
     @property
     def sources(self) -> list[str]:
@@ -61,6 +74,7 @@ def plan_retry(
     on_progress: OnProgress = ignore,
     wanted: search.Filter = search.EVERYTHING,
     limit: int | None = None,
+    edit: Edit | None = None,
 ) -> RetryPlan:
     """Says what `run_retry` would send, and changes nothing.
 
@@ -73,10 +87,11 @@ def plan_retry(
     groups = {group.id: group for group in selected}
     letters = search.letter_ids(service, selected, wanted, on_progress)
     counts, skipped_lines = Counter({id_: group.count for id_, group in groups.items()}), 0
+    plan = RetryPlan([], [], export, 0, now, letters, wanted.keys, edit)
     if letters is not None:
         counts = Counter(letters.values())
     if export:
-        counts = Counter(e.group for e in _entries(service, groups, export, letters, now))
+        counts = Counter(e.group for e in _entries(service, groups, plan))
         skipped_lines = sum(1 for _ in exports.read(export)) - counts.total()
 
     settings, scope = service.settings(on_progress), service.ports.scope
@@ -84,24 +99,24 @@ def plan_retry(
     for id_, count in counts.items():
         group = groups[id_]
         target = named_target or policy.decide(group, settings, scope).target
-        if not (group.signature.has_payload or export):
-            refusals.append(f"The letters of {id_} do not contain the original payload.")
+        if not (group.signature.has_payload or export or edit):
+            refusals.append(Refusal(group, "no payload", target))
         elif not target:
-            refusals.append(f"The letters of {id_} name no target: give one with --to.")
+            refusals.append(Refusal(group, "no target", target))
         elif not (named_target or scope.may_send_to(target)):
             # Whoever wrote a letter chose its target, so the user must confirm an unknown one.
-            refusals.append(
-                f"{id_} has a target outside RetryTargetArns: retry it with `{id_} --to {target}`."
-            )
+            refusals.append(Refusal(group, "unknown target", target))
         else:
             routes.append(Route(group, count, target))
     if limit:
         routed = {route.group.id: route.group for route in routes}
-        first = islice(_entries(service, routed, export, letters, now), limit)
+        first = islice(_entries(service, routed, plan), limit)
         letters = {entry.letter: entry.group for entry in first}
         counts = Counter(letters.values())
         routes = [evolve(r, count=counts[r.group.id]) for r in routes if counts[r.group.id]]
-    return RetryPlan(routes, refusals, export, skipped_lines, now, letters)
+    return evolve(
+        plan, routes=routes, refusals=refusals, skipped_lines=skipped_lines, letters=letters
+    )
 
 
 def run_retry(
@@ -116,7 +131,7 @@ def run_retry(
     with service.wait_for_lease(on_progress) as lease:
         on_progress(Advanced("Retrying", 0, total))
         sender = Sender(service.index, ports.archive, ports.targets, ports.clock, lease, rate)
-        for entry, edit in _letters(service, groups, plan.export):
+        for entry, edit in _letters(service, groups, plan):
             lease.renew()
             route = routes.get(entry.group)
             if not (route and search.is_planned(entry, plan.letters, plan.planned_at)):
@@ -139,23 +154,19 @@ def run_retry(
 
 
 def _entries(
-    service: DeadLetterService,
-    groups: Mapping[str, Group],
-    export: Path | None,
-    letters: Container[str] | None,
-    now: float,
+    service: DeadLetterService, groups: Mapping[str, Group], plan: RetryPlan
 ) -> Iterator[Entry]:
-    entries = (entry for entry, _ in _letters(service, groups, export))
-    return (entry for entry in entries if search.is_planned(entry, letters, now))
+    entries = (entry for entry, _ in _letters(service, groups, plan))
+    return (entry for entry in entries if search.is_planned(entry, plan.letters, plan.planned_at))
 
 
 def _letters(
-    service: DeadLetterService, groups: Mapping[str, Group], export: Path | None
+    service: DeadLetterService, groups: Mapping[str, Group], plan: RetryPlan
 ) -> Iterator[tuple[Entry, Edit | None]]:
-    if not export:
-        yield from ((entry, None) for entry in service.index.entries(groups.values()))
+    if not plan.export:
+        yield from ((e, plan.edit) for e in search.entries_of(service, groups.values(), plan.keys))
         return
-    for line in exports.read(export):
+    for line in exports.read(plan.export):
         # A letter that is no longer in the index has already been retried or discarded.
         if line.group in groups and (entry := service.index.entry(line.key)):
             yield entry, line.edit

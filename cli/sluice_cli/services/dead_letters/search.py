@@ -7,7 +7,7 @@ does not grow with the number of letters.
 import difflib
 import math
 from collections import deque
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from itertools import chain, islice
@@ -20,6 +20,7 @@ from sluice.aws.calls import THREADS
 from sluice.inspector import rules, search_filter
 from sluice.inspector.interpret import Letter, interpret
 from sluice.inspector.state import Entry, Group
+from sluice.ports import SluiceError
 from sluice_cli.services.dead_letters.service import DeadLetterService
 from sluice_cli.services.find.matching import matcher
 from sluice_cli.services.progress import Note, OnProgress, Progress, Working, ignore
@@ -40,6 +41,9 @@ class Filter:
     since: float = -math.inf
     until: float = math.inf
     """The times are those at which the messages were sent."""
+    groups: tuple[str, ...] = ()
+    keys: tuple[str, ...] = ()
+    """If any are given, only the groups with these ids, or the letters with these entry keys."""
 
 
 EVERYTHING = Filter()
@@ -59,14 +63,41 @@ def groups_of(
 ) -> list[Group]:
     """The groups that may hold such letters. Without `group_id`, any group may."""
     groups = [service.find_group(group_id)] if group_id is not None else service.groups()
-    found = [
-        g for g in groups if rules.is_from(wanted.source, [g.signature.source, g.signature.queue])
-    ]
+    if picked := {*wanted.groups, *map(group_of_key, wanted.keys)}:
+        groups = [group for group in groups if group.id in picked]
+    found = [group for group in groups if _is_from(group, wanted.source)]
     if groups and not found:
         names = sorted({arns.name_of(group.signature.source) for group in groups})
         nearest = difflib.get_close_matches(wanted.source, names, n=5, cutoff=0)
         on_progress(Note(f"No letter is from {wanted.source}. Try: {', '.join(nearest)}"))
     return [group for group in found if group.count]
+
+
+def may_be_in(group: Group, wanted: Filter) -> bool:
+    """As far as the group itself can tell, without its letters."""
+    return _is_from(group, wanted.source) and group.last_seen >= wanted.since
+
+
+def _is_from(group: Group, source: str) -> bool:
+    return rules.is_from(source, [group.signature.source, group.signature.queue])
+
+
+def group_of_key(key: str) -> str:
+    try:
+        return Entry.group_in(key)
+    except ValueError:
+        raise SluiceError("That is not the key of a letter.") from None
+
+
+def entries_of(
+    service: DeadLetterService, groups: Iterable[Group], keys: Sequence[str]
+) -> Iterator[Entry]:
+    """The groups' letters in order, or only those of them that have these keys."""
+    if not keys:
+        return service.index.entries(groups)
+    ids = {group.id for group in groups}
+    found = (service.index.entry(key) for key in set(keys) if group_of_key(key) in ids)
+    return iter(sorted(filter(None, found), key=lambda entry: entry.position))
 
 
 def search(
@@ -86,7 +117,7 @@ def letter_ids(
 
     A letter that has left the archive is included, so that an interrupted discard can finish.
     """
-    if evolve(wanted, source="*", is_whole_word=False) == EVERYTHING:
+    if evolve(wanted, source="*", is_whole_word=False, groups=()) == EVERYTHING:
         return None
     on_progress(Working("Searching"))
     entries = candidates(service, groups, wanted)
@@ -105,7 +136,7 @@ def candidates(service: DeadLetterService, groups: list[Group], wanted: Filter) 
     """The entries of the letters that may match, one group after another."""
 
     def start(group: Group) -> Iterator[Entry]:
-        entries = likely(service.index.entries([group]), wanted)
+        entries = likely(entries_of(service, [group], wanted.keys), wanted)
         return chain(list(islice(entries, ENTRIES_AHEAD)), entries)
 
     return chain.from_iterable(_ahead(start, groups, GROUPS_AHEAD))

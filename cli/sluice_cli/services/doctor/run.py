@@ -59,7 +59,7 @@ def choose_checks(
     subject: Stack | NotDeployed
     try:
         subject = options.find_stack()
-        checks = _of_stack(subject, notify, on_progress)
+        checks = checks_of_stack(subject, notify, on_progress)
     except NoStack as error:
         if notify:
             raise
@@ -83,7 +83,7 @@ def run_checks(checks: Checks) -> Iterator[CheckResult]:
         yield CheckResult(name, all(each.is_warning for each in found), new)
 
 
-def _of_stack(stack: Stack, notify: bool, on_progress: OnProgress) -> Checks:
+def checks_of_stack(stack: Stack, notify: bool = False, on_progress: OnProgress = ignore) -> Checks:
     session, parameters = stack.session, stack.parameters
     checks: Checks = {"the last deploy": partial(account.last_deploy, stack)}
     if not stack.outputs and stack.status not in ("CREATE_COMPLETE", "UPDATE_COMPLETE"):

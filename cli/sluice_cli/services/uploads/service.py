@@ -20,6 +20,7 @@ from sluice_cli.services.settings import parameters_of
 from sluice_cli.services.stack import Stack
 
 UPLOADS_COMPARED, MAX_SUGGESTIONS = 1000, 3
+_NAME = re.compile(r"[0-9a-f]{32}\|.{1,200}")
 _ID = re.compile(f"[0-9a-f]{{{SHORT_ID},}}")
 
 
@@ -86,6 +87,11 @@ class UploadService:
                 f"the processor has received its event, and is kept for {KEEP_FOR // 86400} days."
             )
         return found
+
+    def named(self, name: str) -> UploadReport | None:
+        """Takes a report's `name`, which needs no search."""
+        found = self.reports.load(name) if _NAME.fullmatch(name) else None
+        return found if found and self._is_kept(found) else None
 
     def pause(self, report: UploadReport) -> UploadReport:
         return control.pause(self.reports, report)

@@ -1,9 +1,11 @@
 """Describes uploads from their reports alone, so a large file takes no longer than a small one."""
 
+from contextlib import suppress
 from itertools import islice
 
 from attrs import frozen
 
+from sluice.masking import masked_text
 from sluice.ports import SluiceError
 from sluice.processor import status as processor
 from sluice.processor.settings import Settings
@@ -12,6 +14,8 @@ from sluice.processor.uploads.state import CauseCount, State, UploadReport
 from sluice.settings import BadSetting, load
 from sluice_cli.services.progress import Note, OnProgress, ignore
 from sluice_cli.services.uploads.service import UploadService
+
+RESULTS_READ, FAILED_ROWS_SHOWN, CAUSE_LENGTH = 1000, 20, 300
 
 
 @frozen
@@ -49,6 +53,14 @@ class UploadView:
         return self.report.failed - sum(cause.rows for cause in self.causes)
 
 
+@frozen
+class FailedRows:
+    rows: list[tuple[int, str]]
+    """The number and the masked cause of each."""
+    next: int | None
+    """The index after which to look for more, if there may be any."""
+
+
 def list_uploads(
     service: UploadService, limit: int, state: State | None = None, key: str | None = None
 ) -> UploadList:
@@ -73,6 +85,29 @@ def show_upload(
     causes = report.commonest_causes
     others = [each for each in service.of_key(report.upload.key) if each.id != report.id]
     return UploadView(report, causes, others, status.holds(report, uploads), found, finishes_at)
+
+
+def finish_times(service: UploadService) -> dict[str, float | None]:
+    """For each open upload, by its id. The time is None if it is not known."""
+    now = service.clock.time()
+    uploads = status.open_uploads(service.reports, now)
+    with suppress(SluiceError):
+        if uploads and (capacity := _processor(service, now).capacity):
+            return {each.id: status.finish_time(each, uploads, capacity, now) for each in uploads}
+    return {}
+
+
+def failed_rows(service: UploadService, report: UploadReport, after: int | None) -> FailedRows:
+    """Makes one call. A page may be short, as the results of repeated rows are stored with them."""
+    results = service.reports.some_results(report, after, RESULTS_READ)
+    failed = [(index, result) for index, result in results if result.outcome == "failed"]
+    shown = failed[:FAILED_ROWS_SHOWN]
+    last = results[-1][0] if len(results) == RESULTS_READ else None
+    if failed[FAILED_ROWS_SHOWN:]:
+        last = shown[-1][0]
+    return FailedRows(
+        [(each.row, masked_text(each.cause, CAUSE_LENGTH)) for _, each in shown], last
+    )
 
 
 def _processor(service: UploadService, now: float) -> Processor:

@@ -100,7 +100,9 @@ class DynamoStore:
 class DynamoIndex(DynamoStore):
     """A table with a sort key. The key `a|b` is stored as pk `a` and sk `|b`."""
 
-    def scan(self, prefix: str) -> Iterator[tuple[str, str]]:
+    def scan(
+        self, prefix: str, after: str = "", page: int = FIRST_PAGE
+    ) -> Iterator[tuple[str, str]]:
         partition, separator, start = prefix.partition("|")
         request: dict[str, Any] = {
             "TableName": self.table,
@@ -110,15 +112,17 @@ class DynamoIndex(DynamoStore):
                 ":start": {"S": separator + start},
             },
             "ConsistentRead": True,
-            "Limit": FIRST_PAGE,
+            "Limit": page,
         }
+        if after:
+            request["ExclusiveStartKey"] = self._key(prefix + after)
         while True:
             with calling(f"list {prefix} in {self.table}"):
-                page = self.client.query(**request)
-            yield from ((_name(item), item["text"]["S"]) for item in page["Items"])
-            if "LastEvaluatedKey" not in page:
+                reply = self.client.query(**request)
+            yield from ((_name(item), item["text"]["S"]) for item in reply["Items"])
+            if "LastEvaluatedKey" not in reply:
                 return
-            request["ExclusiveStartKey"] = page["LastEvaluatedKey"]
+            request["ExclusiveStartKey"] = reply["LastEvaluatedKey"]
             request["Limit"] = min(4 * request["Limit"], LARGEST_PAGE)
 
     def commit(self, guard: str, expected: str | None, writes: Mapping[str, Write | None]) -> str:

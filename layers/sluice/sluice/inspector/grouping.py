@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable
 
 from attrs import evolve
 
+from sluice.inspector import trend
 from sluice.inspector.envelopes import Envelope, readable
 from sluice.inspector.nesting import shallow_json
 from sluice.inspector.patterns import cause_pattern
@@ -74,11 +75,13 @@ def masked_or_hidden(mask: Callable[[str, int], str], text: str, length: int) ->
 
 def with_letters(group: Group, retries: Iterable[int], sent_at: list[float]) -> Group:
     """`retries` has the retry count of each letter to add."""
+    last_seen = max([group.last_seen, *sent_at])
     return evolve(
         group,
         by_retries=dict(Counter(group.by_retries) + Counter(retries)),
         first_seen=min([group.first_seen, *sent_at]),
-        last_seen=max([group.last_seen, *sent_at]),
+        last_seen=last_seen,
+        by_hour=trend.with_arrivals(group, sent_at, last_seen),
     )
 
 

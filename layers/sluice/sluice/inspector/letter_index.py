@@ -41,9 +41,14 @@ class LetterIndex:
             [self.entries_at(group.id, retries) for group in groups for retries in group.by_retries]
         )
 
-    def entries_at(self, group_id: str, retries: int) -> Iterator[Entry]:
+    def entries_after(self, group: Group, position: str) -> Iterator[Entry]:
+        """The letters that follow an entry's `position`. It reads none of the earlier ones."""
+        streams = [self.entries_at(group.id, retries, position) for retries in group.by_retries]
+        return iter(heapq.merge(*streams, key=lambda entry: entry.position))
+
+    def entries_at(self, group_id: str, retries: int, after: str = "") -> Iterator[Entry]:
         """A group's letters that have this retry count, in the order in which they were sent."""
-        texts = self._table.scan(state.entries_prefix(group_id, retries))
+        texts = self._table.scan(state.entries_prefix(group_id, retries), after)
         return (records.loads(text, Entry) for _, text in texts)
 
     def entry(self, key: str) -> Entry | None:

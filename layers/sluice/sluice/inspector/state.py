@@ -119,6 +119,8 @@ class Group:
     was_emptied_by_hand: Annotated[bool, ONLY_IF_SET] = False
     recurred_at: Annotated[float, ONLY_IF_SET] = 0.0
     """When it last got letters again after it had been emptied."""
+    by_hour: Annotated[tuple[int, ...], ONLY_IF_SET] = ()
+    """How many letters it got in each recent hour, as trend.py describes."""
     rows: Annotated[tuple[tuple[str, int], ...], NOT_STORED] = ()
     """The file and row number of its first few letters. They change as letters are retried."""
     examples: Annotated[tuple[Message, ...], NOT_STORED] = ()
@@ -133,6 +135,10 @@ class Group:
     @property
     def count(self) -> int:
         return sum(self.by_retries.values())
+
+    @property
+    def summary(self) -> str:
+        return self.cause or self.job or self.sample
 
     @property
     def is_plain_redrive(self) -> bool:
@@ -161,8 +167,17 @@ class Entry:
         return min(max(int(self.order[:15]) / 1000, 0), self.collected_at)  # A label may lie.
 
     @property
+    def is_unsendable(self) -> bool:
+        return self.retries == UNSENDABLE
+
+    @property
+    def position(self) -> str:
+        """Sorts the letters of a group, whatever their retry counts."""
+        return f"{self.order}#{self.letter}"
+
+    @property
     def key(self) -> str:
-        return f"{entries_prefix(self.group, self.retries)}{self.order}#{self.letter}"
+        return entries_prefix(self.group, self.retries) + self.position
 
     @staticmethod
     def group_in(key: str) -> str:

@@ -17,6 +17,8 @@ from sluice.inspector.state import (
 from sluice.lease import was_ever_taken
 from sluice.ports import Index
 
+GROUPS_IN_A_CALL = 1000
+
 
 @frozen
 class Status:
@@ -64,8 +66,8 @@ def sampled_groups(index: Index) -> dict[str, str]:
 
 
 def all_groups(index: Index) -> list[Group]:
-    groups = (records.loads(text, Group) for _, text in index.scan(GROUPS_PREFIX))
-    return grouping.largest_first(groups)
+    found = index.scan(GROUPS_PREFIX, page=GROUPS_IN_A_CALL)
+    return grouping.largest_first(records.loads(text, Group) for _, text in found)
 
 
 def _queue_list(index: Index) -> QueueList:

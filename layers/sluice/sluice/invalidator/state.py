@@ -77,6 +77,11 @@ class HistoryEntry:
     changes: Changes
     """These are widened to fit, so that any key can be looked up."""
 
+    @property
+    def delay(self) -> float:
+        """The seconds from the last upload to the invalidation."""
+        return max(self.invalidation.at - (self.changes.latest or self.changes.since), 0.0)
+
 
 HISTORY = "history|"
 _END_OF_TIME = 10**13  # In milliseconds.

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 MAX_FILES_NAMED = 10
 
 # For each kind of problem: the title, what was seen, and what to do.
-_TEXTS = {
+TEXTS = {
     "dead": (
         "Nothing is consuming {queue}",
         "Messages have waited for {span} with none in flight.",
@@ -34,7 +34,7 @@ _TEXTS = {
 
 
 def unhealthy(problem: Problem, queue_name: str, depth: Depth, now: float) -> Notice:
-    title, finding, advice = _TEXTS[problem.kind]
+    title, finding, advice = TEXTS[problem.kind]
     figures = f"The backlog was {problem.initial_backlog:,} at the start. {counts(depth)}"
     text = f"{finding.format(span=span(now - problem.since))} {figures}\n\n{advice}"
     return Notice(title.format(queue=queue_name), text)

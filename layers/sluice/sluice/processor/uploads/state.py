@@ -265,6 +265,15 @@ class Reports:
         for key, text in self._index.scan(f"rows#{report.id}|"):
             yield int(key.partition("|")[2]), records.loads(text, Result)
 
+    def some_results(
+        self, report: UploadReport, after: int | None, count: int
+    ) -> list[tuple[int, Result]]:
+        """The next stored results after an index, in one call."""
+        prefix = f"rows#{report.id}|"
+        start = "" if after is None else _result_key(report, after).removeprefix(prefix)
+        found = islice(self._index.scan(prefix, start, count), count)
+        return [(int(key.removeprefix(prefix)), records.loads(text, Result)) for key, text in found]
+
     def results_of(self, report: UploadReport, indexes: Iterable[int]) -> dict[int, Result]:
         """Leaves out the rows that have no result yet."""
         keys = {at: _result_key(report, at) for at in indexes if at in report.settled}

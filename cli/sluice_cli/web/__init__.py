@@ -1,0 +1,1 @@
+"""`sluice ui`: a web console over the same services as the commands. Start reading at app.py."""

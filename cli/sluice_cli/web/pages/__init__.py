@@ -1,0 +1,1 @@
+"""Each module reads requests, calls services, and hands their values to templates."""
