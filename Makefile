@@ -7,13 +7,18 @@ WORKERS ?= 6
 # uv installs no bytecode. Without any, each `sam` and `sluice` would compile all it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test quick lint format bench lock install
+.PHONY: demo test browser quick lint format bench lock install
 
 demo: $(READY)
 	@$(BIN)/sluice demo --project . $(if $(SITE),--site "$$SITE") $(if $(KEEP),--keep)
 
 test: $(READY)
-	$(BIN)/pytest --numprocesses $(WORKERS)
+	@$(BIN)/python -m tests.support.browser || true
+	$(BIN)/pytest --numprocesses $(WORKERS) -rsfE
+
+# Finds Chromium for the console's tests, or downloads it. It fails if it can do neither.
+browser: $(READY)
+	@$(BIN)/python -m tests.support.browser
 
 quick: $(READY)
 	$(BIN)/pytest --numprocesses logical --maxprocesses $(WORKERS) --ignore tests/e2e -m "not slow"

@@ -16,6 +16,7 @@ SLOW = (
     "tests/e2e/test_operating.py",
     "tests/e2e/test_demo.py",
     "tests/e2e/test_install.py",
+    "tests/e2e/test_console.py",
     "tests/e2e/test_api.py",
     "tests/e2e/",
     "tests/unit/processor/test_failures.py",

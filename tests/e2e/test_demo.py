@@ -8,7 +8,7 @@ import pytest
 
 from sluice_cli.local.emulator import is_listening
 from tests.support.samples import PROJECT
-from tests.support.stacks import sluice
+from tests.support.stacks import read_console, sluice
 from tests.support.waiting import PATIENCE, eventually
 
 
@@ -36,6 +36,12 @@ def test_a_burst_becomes_one_invalidation_whatever_profile_is_set(tmp_path, monk
         assert re.search(r"2 failed \(such as row \d+\).*Unknown product", result.stdout)
         assert "All 7 jobs delivered, after 1 notice" in result.stdout
         assert "The group kept its size until the queue was empty." in result.stdout
+        link = re.search(r"Open the console:\n  (\S+)", result.stdout)[1]
+        overview = read_console(link, "/")
+        for words in ("Nothing is consuming renders", "38 dead letters", "backfill.csv is paused"):
+            assert words in overview
+        assert "None in this time" not in overview  # Every chart has data.
+        assert "/blog/1/index.html" in read_console(link, "/invalidations")
         reach = re.search(r"^  (\. .*)\n.*\n  (.* flush .*)$", result.stdout, re.MULTILINE)
         flush = ["sh", "-c", f"{reach[1]}; {reach[2]}"]
         assert (
@@ -55,6 +61,7 @@ def test_a_burst_becomes_one_invalidation_whatever_profile_is_set(tmp_path, monk
         marker.unlink()
     assert shlex.split(result.stdout.splitlines()[-1]) == ["rm", str(marker)]
     eventually(lambda: not is_listening(port_in(result.stdout)), "the emulator to stop")
+    eventually(lambda: not is_listening(port_in(link)), "the console to stop")
     eventually(lambda: not list(tmp_path.iterdir()), "its files to go")
 
 

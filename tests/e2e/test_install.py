@@ -1,6 +1,8 @@
 """Sluice installed outside the checkout, from packages that `make install` has already fetched."""
 
 import os
+import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -13,6 +15,7 @@ import pytest
 from sluice_cli.local import sam
 from sluice_cli.services.project import CONTENTS
 from tests.support.samples import PROJECT
+from tests.support.stacks import read_console
 from tests.support.waiting import COMMAND_PATIENCE
 
 UV = Path(sysconfig.get_path("scripts")) / "uv"
@@ -48,7 +51,7 @@ def source(tmp_path_factory):
     return folder
 
 
-def test_from_a_wheel_with_the_extra_the_demo_runs(source, tmp_path):
+def test_from_a_wheel_with_the_extra_the_demo_and_its_console_run(source, tmp_path):
     run(
         UV,
         "build",
@@ -63,12 +66,21 @@ def test_from_a_wheel_with_the_extra_the_demo_runs(source, tmp_path):
     [wheel] = tmp_path.glob("*.whl")
     assert not any("__pycache__" in name for name in zipfile.ZipFile(wheel).namelist())
     sluice = install(tmp_path, f"sluice-aws[local] @ {wheel.as_uri()}")
-    assert "407 uploads became 1 invalidation" in run(sluice, "demo", cwd=tmp_path).stdout
+    printed = run(sluice, "demo", "--keep", cwd=tmp_path).stdout
+    try:
+        assert "407 uploads became 1 invalidation" in printed
+        link = re.search(r"Open the console:\n  (\S+)", printed)[1]
+        files = re.findall(r'"(/static/[^"]+)"', read_console(link, "/dead-letters"))
+        assert len(set(files)) == 4
+        assert all(read_console(link, each) for each in files)
+    finally:
+        Path(shlex.split(printed.splitlines()[-1])[1]).unlink()
 
 
 def test_from_git_without_the_extra_it_operates_a_project_that_it_wrote(source, tmp_path, emulator):
     sluice = install(tmp_path, f"sluice-aws @ git+{source.as_uri()}")
     assert "sluice-aws[local]" in run(sluice, "demo", cwd=tmp_path, expect=1).stderr
+    assert "sluice-aws[ui]" in run(sluice, "ui", cwd=tmp_path, expect=1).stderr
     run(sluice, "init", "mine", cwd=tmp_path)
     assert "Nothing was written" in run(sluice, "init", "mine", cwd=tmp_path, expect=1).stderr
     built = sam.build(emulator, tmp_path / "mine/template.yaml")

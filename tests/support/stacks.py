@@ -3,6 +3,9 @@
 import json
 import subprocess
 import sys
+from urllib.parse import urljoin
+
+import requests
 
 from sluice.aws.sqs import SqsQueue
 from sluice.inspector.letter_index import LetterIndex
@@ -10,7 +13,7 @@ from sluice_cli.local import sam
 from sluice_cli.services.dead_letters.service import DeadLetterService
 from sluice_cli.services.stack import describe
 from tests.support.samples import PROJECT, queue_arn
-from tests.support.waiting import COMMAND_PATIENCE
+from tests.support.waiting import COMMAND_PATIENCE, PATIENCE
 
 
 def deploy_preset(emulator, built, preset, stack_name, *overrides):
@@ -32,6 +35,14 @@ def sluice(*arguments, input=""):
     return subprocess.run(
         command, cwd=PROJECT, input=input, capture_output=True, text=True, timeout=COMMAND_PATIENCE
     )
+
+
+def read_console(link, address):
+    """Follows the link that `sluice ui` printed, and then reads one address."""
+    with requests.Session() as browser:
+        browser.get(link, timeout=PATIENCE).raise_for_status()
+        (answer := browser.get(urljoin(link, address), timeout=PATIENCE)).raise_for_status()
+    return answer.text
 
 
 def dead_letter_service(ports):

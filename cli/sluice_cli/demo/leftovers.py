@@ -4,16 +4,19 @@ Nothing is left running against the API, which stays free for the user's own exp
 """
 
 import json
+import time
 import uuid
 from collections.abc import Iterator
 
 from sluice.aws.calls import CONFIG
 from sluice.aws.queues import arn_of
+from sluice.aws.ssm import CACHE_SECONDS
 from sluice.aws.targets import Queues
 from sluice.ports import Attribute, Depth, Outgoing
 from sluice.processor.uploads.state import UploadReport
 from sluice_cli.local.emulator import wait_until
 from sluice_cli.local.fleet import DEAD_LETTER_QUEUE, QUEUE
+from sluice_cli.services import settings
 from sluice_cli.services.dead_letters.service import DeadLetterService
 from sluice_cli.services.stack import Stack
 from sluice_cli.services.status import WatchdogState, read_part
@@ -44,12 +47,19 @@ RENDER_FAILURES = [
 ]
 
 
-def leave(stack: Stack) -> None:
+def prepare(stack: Stack) -> float:
+    """Ends the demo's quick retries, so that some letters wait. Returns when that takes effect."""
+    settings.unset(stack, settings.find_in("inspector", "retry_delay"))
+    return time.time() + CACHE_SECONDS
+
+
+def leave(stack: Stack, prepared_at: float) -> None:
     queues = Queues(stack.session.client("sqs", config=CONFIG))
     renders, dead = (queues.queue(arn_of(stack.session, q)) for q in (QUEUE, DEAD_LETTER_QUEUE))
     renders.send_many([Outgoing(str(number)) for number in range(WAITING_RENDERS)])
+    failed_rows = _leave_uploads(stack)
+    time.sleep(max(prepared_at - time.time(), 0))
     dead.send_many(letters := list(_failed_renders()))
-    expected = len(letters) + _leave_uploads(stack)
 
     def is_noticed() -> bool:
         for function in ("Inspector", "Watchdog", "Scaler"):
@@ -57,7 +67,7 @@ def leave(stack: Stack) -> None:
         watchdog = read_part(stack, "watchdog").state
         collected = sum(group.count for group in DeadLetterService.of(stack).groups())
         is_reported = isinstance(watchdog, WatchdogState) and any(q.since for q in watchdog.queues)
-        return is_reported and collected >= expected
+        return is_reported and collected >= len(letters) + failed_rows
 
     wait_until(is_noticed, "the inspector and the watchdog", 120)
 

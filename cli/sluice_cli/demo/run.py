@@ -42,12 +42,12 @@ def run(project: Path, site_folder: Path | None, *, keep: bool) -> None:
         site_scene.play(emulator, stack, files)
         api_scene.play(stack, api, vendor, chat)
         dlq_scene.play(stack, vendor, chat)
+        prepared_at = leftovers.prepare(stack)
         fleet_scene.play(stack, chat)
         if keep:
             say()
             with step("Leaving uploads, dead letters and a backlog for the console"):
-                _remove_settings(stack, ["inspector/retry_delay"])  # So that some letters wait.
-                leftovers.leave(stack)
+                leftovers.leave(stack, prepared_at)
             samples.add_buckets(emulator, project)
             # The kept stack sends any job as it is, and not only the demo's orders.
             _remove_settings(stack, api_scene.MAPPING)

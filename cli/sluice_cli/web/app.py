@@ -13,7 +13,7 @@ from sluice.sqs_limits import MAX_BYTES
 from sluice_cli.services.problems import Problem
 from sluice_cli.web import formats
 from sluice_cli.web.access import HEADERS
-from sluice_cli.web.console import Console, SwitchedOff, back, here
+from sluice_cli.web.console import Console, SwitchedOff, back, here, previous_page
 from sluice_cli.web.pages import (
     activity,
     dead_letters,
@@ -48,6 +48,7 @@ def create_app(console: Console) -> Flask:
         "may_change": not console.access.is_read_only,
         "here": here,
         "back": back,
+        "previous_page": previous_page,
         "banners": activity.banners,
     }
     for page in overview, dead_letters, letter_actions, uploads, invalidations, settings, activity:

@@ -51,8 +51,16 @@ def page_size() -> int:
 
 
 def back() -> str:
-    """The page that a form names as its own. It must be one of the console's."""
-    address = request.values.get("back", "")
+    """The page that a form or a link names as the one to return to."""
+    return _own(request.values.get("back", ""))
+
+
+def previous_page() -> str:
+    """Unlike `back`, it needs no form, which may be what could not be read."""
+    return _own((request.referrer or "").removeprefix(request.host_url.rstrip("/")))
+
+
+def _own(address: str) -> str:
     return address if re.fullmatch(r"/(?![/\\])[!-~]*", address) else "/"
 
 

@@ -13,7 +13,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from threading import Event, RLock, Thread
 
-from attrs import Factory, define, frozen
+from attrs import Factory, define, evolve, frozen
 
 from sluice.ports import SluiceError
 from sluice_cli.services.problems import Problem
@@ -64,6 +64,8 @@ class Task:
     problem: Problem | None = None
     successor: "Task | None" = None
     """The task that confirming its proposal started."""
+    origin: str = ""
+    """The id of the task whose proposal this one carries out."""
     finished: Event = Factory(Event)
     stopping: Event = Factory(Event)
 
@@ -120,7 +122,7 @@ class Tasks:
     def start(self, task: Task, work: Work) -> Task:
         with self._lock:
             if sum(each.is_running for each in self._tasks.values()) >= MAX_RUNNING:
-                shutil.rmtree(task.folder, ignore_errors=True)
+                self._forget(task)
                 raise SluiceError(f"{MAX_RUNNING} tasks are running. Wait for one, or stop one.")
             self._add(task)
         Thread(target=self._run, args=[task, work], daemon=True).start()
@@ -147,8 +149,15 @@ class Tasks:
         with self._lock:
             if proposal := task.proposal:
                 title, work = proposal.accept(form)
-                task.successor = self.start(self.new(title, task.back), work)
+                successor = evolve(self.new(title, task.back), origin=task.id)
+                task.successor = self.start(successor, work)
             return task.successor or task
+
+    def withdraw(self, task: Task) -> None:
+        """Forgets a proposal, and deletes its files."""
+        with self._lock:
+            if task.proposal:
+                self._forget(task)
 
     def close(self) -> None:
         """Lets each task end its current step, so that it releases any lease."""
@@ -178,8 +187,12 @@ class Tasks:
         """Forgets the oldest. Readings are counted apart, so that they push no action out."""
         alike = [each for each in self._tasks.values() if bool(each.key) == bool(task.key)]
         for old in [each for each in alike if not each.is_running][:-MAX_KEPT]:
-            shutil.rmtree(self._tasks.pop(old.id).folder, ignore_errors=True)
+            self._forget(old)
         self._tasks[task.id] = task
+
+    def _forget(self, task: Task) -> None:
+        self._tasks.pop(task.id, None)
+        shutil.rmtree(task.folder, ignore_errors=True)
 
 
 def unexpected(error: BaseException) -> Problem:

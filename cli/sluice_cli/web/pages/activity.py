@@ -42,6 +42,12 @@ def confirm(id_: str) -> Response:
     return follow(task, is_proposal="again" in request.form)
 
 
+@blueprint.post("/<id_>/withdraw")
+def withdraw(id_: str) -> Response:
+    console().tasks.withdraw(task := _find(id_))
+    return redirect(task.back, 303)
+
+
 @blueprint.post("/<id_>/stop")
 def stop(id_: str) -> Response:
     (task := _find(id_)).stopping.set()

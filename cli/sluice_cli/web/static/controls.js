@@ -23,7 +23,7 @@ document.addEventListener("click", (event) => {
   event.target.closest("[data-task]").remove();
   const address = new URL(location);
   address.searchParams.delete("task");
-  history.replaceState(null, "", address);
+  history.replaceState(history.state, "", address);
   document.getElementById("main").focus({ preventScroll: true });
 });
 

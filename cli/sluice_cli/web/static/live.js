@@ -115,9 +115,10 @@ document.addEventListener("click", async (event) => {
   const address = event.target.closest("a[data-in-place]")?.href;
   if (!address || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
-  if (await refresh(address)) history.pushState(null, "", address);
-  else location.assign(address);
+  if (!(await refresh(address))) return location.assign(address);
+  history.replaceState("in place", "");
+  history.pushState("in place", "", address);
 });
-addEventListener("popstate", () => refresh(location.href));
+addEventListener("popstate", (event) => event.state && refresh(location.href));
 
 tick();

@@ -54,7 +54,7 @@ class Monitoring:
         with calling("list the alarms"):
             return {
                 alarm["AlarmName"]: alarm.get("AlarmDescription", "")
-                for page in paginator.paginate(StateValue="ALARM", ActionPrefix=topic_arn)
+                for page in paginator.paginate(ActionPrefix=topic_arn)
                 for alarm in page["MetricAlarms"]
-                if topic_arn in alarm["AlarmActions"]
+                if alarm["StateValue"] == "ALARM" and topic_arn in alarm["AlarmActions"]
             }
