@@ -40,7 +40,7 @@ def test_a_burst_becomes_one_invalidation_whatever_profile_is_set(tmp_path, monk
         overview = read_console(link, "/")
         for words in ("Nothing is consuming renders", "38 dead letters", "backfill.csv is paused"):
             assert words in overview
-        assert "None in this time" not in overview  # Every chart has data.
+        assert "Nothing recorded" not in overview  # Every chart has data.
         assert "/blog/1/index.html" in read_console(link, "/invalidations")
         reach = re.search(r"^  (\. .*)\n.*\n  (.* flush .*)$", result.stdout, re.MULTILINE)
         flush = ["sh", "-c", f"{reach[1]}; {reach[2]}"]
