@@ -6,7 +6,7 @@ from typing import Any
 
 import boto3
 
-from sluice.ports import SluiceError
+from sluice.ports import CallFailed, SluiceError
 from sluice_cli.services.problems import Problem, problem_of
 from sluice_cli.services.stack import Stack, StackOptions
 
@@ -24,7 +24,10 @@ class Connection:
         """The stack as it is now, since a deploy may have changed its parts."""
         if self._is_stale:
             self._session, self._is_stale = _shared(self.options.find_session()), False
-        found = self.options.find_stack(self._session)
+        try:
+            found = self.options.find_stack(self._session)
+        except RuntimeError as error:  # botocore raises this if renewed keys have expired too.
+            raise CallFailed(str(error), "ExpiredToken") from error
         # Otherwise a button could act on another stack than the one that its page names.
         if (found.name, found.account, found.region) != (self.name, self.account, self.region):
             self._is_stale = True

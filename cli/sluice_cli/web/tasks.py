@@ -181,6 +181,8 @@ class Tasks:
             log.exception("A task failed")
             task.problem = unexpected(error)
         finally:
+            if not (task.proposal or (task.outcome and task.outcome.file)):
+                shutil.rmtree(task.folder, ignore_errors=True)
             task.finished.set()
 
     def _add(self, task: Task) -> None:

@@ -5,7 +5,7 @@ import pytest
 from sluice.ports import SluiceError
 from sluice_cli.services.dead_letters.service import DeadLetterService
 from sluice_cli.services.problems import problem_of
-from sluice_cli.web.tasks import MAX_KEPT, MAX_RUNNING, Tasks
+from sluice_cli.web.tasks import MAX_KEPT, MAX_RUNNING, Outcome, Tasks
 from tests.support.console import words
 from tests.support.waiting import PATIENCE
 
@@ -55,10 +55,23 @@ def test_only_so_many_tasks_run_at_once(tasks):
     gate.set()
 
 
+def test_a_task_that_fails_leaves_no_file(tasks):
+    def fail(task):
+        task.file("letters").touch()
+        raise SluiceError("No")
+
+    (task := tasks.start(tasks.new("", "/"), fail)).finished.wait(PATIENCE)
+    assert (task.problem.text, task.folder.exists()) == ("No", False)
+
+
 def test_files_go_with_their_tasks_and_with_the_console(tasks):
+    def write(task):
+        task.file("letters").touch()
+        return Outcome("Done", file=task.file("letters"))
+
     files = []
     for _ in range(MAX_KEPT + 2):
-        task = tasks.start(tasks.new("", "/"), lambda task: task.file("letters").touch())
+        task = tasks.start(tasks.new("", "/"), write)
         task.finished.wait(PATIENCE)
         files.append(task.folder / "letters")
     assert [file.exists() for file in files[:2]] == [False, True]
