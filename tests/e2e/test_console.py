@@ -220,13 +220,29 @@ def test_live_updates_keep_the_reader_s_place(page, world):
     page.evaluate("scrollTo(0, 130)")
     search = page.get_by_label("Search").bounding_box()
 
-    world.fail("The basket is locked", 202, 203, 204)
+    world.fail("The basket is locked", *range(202, 210))
     expect(page.locator("tbody tr").first).to_contain_text("The basket is locked")
     expect(page.locator("tbody :checked")).to_have_count(1)
     expect(row.get_by_role("checkbox")).to_be_checked()
     expect(row.get_by_role("link")).to_be_focused()
     expect(page.get_by_label("Source")).to_have_value("half typed")
     assert page.get_by_label("Search").bounding_box() == search
+
+
+def test_only_the_letters_that_are_meant_are_retried(page, world):
+    page.goto(world.fail("The gift card is empty", *range(401, 406)))
+    ticks = page.locator("tbody").get_by_role("checkbox")
+    picked = [
+        re.search(r"A-\d+", text)[0] for text in page.locator("tbody a").all_inner_texts()[:2]
+    ]
+    ticks.nth(0).press("Enter")
+    ticks.nth(1).check()
+    page.get_by_role("button", name="Retry", exact=True).dblclick(delay=50)
+    expect(banner(page)).to_contain_text("Retried 2 letters.")
+    page.go_back()
+    expect(ticks).to_have_count(3)
+    expect(page.locator("tbody :checked")).to_have_count(0)
+    assert world.retried() == sorted(picked)
 
 
 def test_a_long_retry_survives_a_reload_and_the_rest_is_exported_and_discarded(page, world):
@@ -386,7 +402,7 @@ def test_every_page_shows_awkward_text_as_text_and_fits_its_window(
         page.goto(awkward_group)
         check("group")
         press(page, "Retry all…")
-        check("retry", "Nothing has been sent yet")
+        check("retry", "Nothing is sent until")
         press(page, "Cancel")
         press(page, "Discard all…")
         check("discard", "This cannot be undone")

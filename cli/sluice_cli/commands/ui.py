@@ -38,10 +38,11 @@ def ui(
     connection = Connection(options)
     announce(connection.stack())
     exit_on_signals()
-    with Server(connection, port, is_read_only=read_only) as server:
-        say(server.link, "bold")
-        power = "read the stack's data" if read_only else "act on the stack as you"
-        say(f"Whoever has this link on this machine can {power}. Ctrl-C stops it.", "dim", to=err)
-        if not no_browser:  # Some browsers do not return until they are closed.
-            threading.Thread(target=webbrowser.open, args=[server.link], daemon=True).start()
-        server.run()
+    server = Server(connection, port, is_read_only=read_only)
+    say(server.link, "bold")
+    power = "read the stack's data" if read_only else "act on the stack as you"
+    say(f"Whoever has this link on this machine can {power}. Ctrl-C stops it.", "dim", to=err)
+    if not no_browser:  # Some browsers do not return until they are closed.
+        threading.Thread(target=webbrowser.open, args=[server.link], daemon=True).start()
+    for sentence in server.run():
+        say(sentence, "yellow", to=err)

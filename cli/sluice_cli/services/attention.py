@@ -12,6 +12,12 @@ from sluice_cli.services.dead_letters.views import GroupList
 from sluice_cli.services.problems import Problem
 from sluice_cli.services.status import InvalidatorState, PartStatus, ProcessorState, WatchdogState
 
+_REASONS = {
+    "credentials": "Your AWS credentials have expired, or are not valid.",
+    "denied": "Your AWS credentials lack a permission.",
+    "unreachable": "AWS cannot be reached.",
+}
+
 
 @frozen
 class Concern:
@@ -52,7 +58,9 @@ def is_unused(part: PartStatus) -> bool:
 
 def _of_part(name: str, part: PartStatus | Problem, now: float) -> Iterator[Concern]:
     if isinstance(part, Problem):
-        yield Concern(name, "warning", f"The {name} cannot be read", "Its state is not known.")
+        yield Concern(
+            name, "warning", f"The {name} cannot be read", _REASONS.get(part.kind, part.text)
+        )
         return
     if part.bad_settings and not is_unused(part):
         title, first = f"A bad or missing setting has stopped the {name}", part.bad_settings[0]

@@ -20,12 +20,23 @@ from sluice_cli.web.pages import (
     invalidations,
     letter_actions,
     overview,
+    previews,
     settings,
     uploads,
 )
 from sluice_cli.web.tasks import unexpected
 
 MAX_REQUEST_BYTES = MAX_FILE_BYTES + 64 * 1024  # The form around a file takes some room too.
+_PAGES = [
+    overview,
+    dead_letters,
+    letter_actions,
+    uploads,
+    previews,
+    invalidations,
+    settings,
+    activity,
+]
 _STATUSES = {"credentials": 503, "denied": 403, "unreachable": 502, "refused": 400}
 
 Page = tuple[str, int]
@@ -51,7 +62,7 @@ def create_app(console: Console) -> Flask:
         "previous_page": previous_page,
         "banners": activity.banners,
     }
-    for page in overview, dead_letters, letter_actions, uploads, invalidations, settings, activity:
+    for page in _PAGES:
         app.register_blueprint(page.blueprint)
     app.before_request(lambda: console.access.intercept(request))
 

@@ -1,7 +1,7 @@
 """Serves the console on a loopback port."""
 
 import logging
-from typing import Self, cast
+from typing import cast
 
 from waitress.server import TcpWSGIServer, create_server
 
@@ -38,13 +38,11 @@ class Server:
     def link(self) -> str:
         return self._access.link
 
-    def run(self) -> None:
-        """Returns at Ctrl-C."""
-        self._server.run()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._server.close()
-        self._tasks.close()
+    def run(self) -> list[str]:
+        """Serves until Ctrl-C or an exit. Returns a sentence on each action that was under way."""
+        try:
+            self._server.run()
+        finally:
+            self._server.close()
+            stopped = self._tasks.close()
+        return [f"{t.title}: {t.outcome.text if t.outcome else 'Interrupted.'}" for t in stopped]

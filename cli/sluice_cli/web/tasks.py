@@ -121,9 +121,9 @@ class Tasks:
 
     def start(self, task: Task, work: Work) -> Task:
         with self._lock:
-            if sum(each.is_running for each in self._tasks.values()) >= MAX_RUNNING:
+            if sum(each.is_running for each in self._like(task)) >= MAX_RUNNING:
                 self._forget(task)
-                raise SluiceError(f"{MAX_RUNNING} tasks are running. Wait for one, or stop one.")
+                raise SluiceError(f"{MAX_RUNNING} such tasks are running. Wait for one to end.")
             self._add(task)
         Thread(target=self._run, args=[task, work], daemon=True).start()
         return task
@@ -159,14 +159,16 @@ class Tasks:
             if task.proposal:
                 self._forget(task)
 
-    def close(self) -> None:
-        """Lets each task end its current step, so that it releases any lease."""
-        tasks, give_up_at = self.actions(), time.monotonic() + SECONDS_TO_STOP
+    def close(self) -> list[Task]:
+        """Returns the running actions. Each ends its current step, and so releases any lease."""
+        tasks = [each for each in self.actions() if each.is_running]
+        give_up_at = time.monotonic() + SECONDS_TO_STOP
         for task in tasks:
             task.stopping.set()
         for task in tasks:
             task.finished.wait(give_up_at - time.monotonic())
         self._folder.cleanup()
+        return tasks
 
     def _run(self, task: Task, work: Work) -> None:
         try:
@@ -174,7 +176,9 @@ class Tasks:
         except _Stopped:
             at = task.step
             where = f" after {at.done:,} of {at.total:,}" if isinstance(at, Advanced) else ""
-            task.result = Outcome(f"Stopped{where}.")
+            task.result = Outcome(
+                f"Stopped{where}.", ["It did not finish. You can start it again."]
+            )
         except SluiceError as error:
             task.problem = self._note(error)
         except Exception as error:
@@ -185,10 +189,12 @@ class Tasks:
                 shutil.rmtree(task.folder, ignore_errors=True)
             task.finished.set()
 
+    def _like(self, task: Task) -> list[Task]:
+        """Readings and actions are counted apart, so that searching never keeps an action out."""
+        return [each for each in self._tasks.values() if bool(each.key) == bool(task.key)]
+
     def _add(self, task: Task) -> None:
-        """Forgets the oldest. Readings are counted apart, so that they push no action out."""
-        alike = [each for each in self._tasks.values() if bool(each.key) == bool(task.key)]
-        for old in [each for each in alike if not each.is_running][:-MAX_KEPT]:
+        for old in [each for each in self._like(task) if not each.is_running][:-MAX_KEPT]:
             self._forget(old)
         self._tasks[task.id] = task
 

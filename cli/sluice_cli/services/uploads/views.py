@@ -13,7 +13,7 @@ from sluice.processor.uploads import status
 from sluice.processor.uploads.state import CauseCount, State, UploadReport
 from sluice.settings import BadSetting, load
 from sluice_cli.services.progress import Note, OnProgress, ignore
-from sluice_cli.services.uploads.service import UploadService
+from sluice_cli.services.uploads.service import UPLOADS_COMPARED, UploadService
 
 RESULTS_READ, FAILED_ROWS_SHOWN, CAUSE_LENGTH = 1000, 20, 300
 
@@ -62,10 +62,18 @@ class FailedRows:
 
 
 def list_uploads(
-    service: UploadService, limit: int, state: State | None = None, key: str | None = None
+    service: UploadService,
+    limit: int,
+    state: State | None = None,
+    key: str | None = None,
+    *,
+    may_be_partial: bool = False,
 ) -> UploadList:
-    """The newest come first."""
+    """The newest come first. A part of a key is looked for only among the recent uploads."""
     reports = service.newest_first() if key is None else service.of_key(key)
+    if key and may_be_partial and not reports:
+        recent = islice(service.newest_first(), UPLOADS_COMPARED)
+        reports = (each for each in recent if key.casefold() in each.upload.key.casefold())
     found = list(islice((each for each in reports if state in (None, each.state)), limit + 1))
     return UploadList(found[:limit], len(found) > limit)
 

@@ -38,8 +38,7 @@ def file(id_: str) -> Response:
 
 @blueprint.post("/<id_>/confirm")
 def confirm(id_: str) -> Response:
-    task = console().tasks.confirm(_find(id_), request.form.to_dict())
-    return follow(task, is_proposal="again" in request.form)
+    return follow(console().tasks.confirm(_find(id_), request.form.to_dict()))
 
 
 @blueprint.post("/<id_>/withdraw")
@@ -62,4 +61,4 @@ def banners() -> list[Task]:
 
 
 def _find(id_: str) -> Task:
-    return console().tasks.get(id_) or abort(404, "The console no longer remembers this task.")
+    return console().tasks.get(id_) or abort(404, "That has been cancelled, or is too old.")

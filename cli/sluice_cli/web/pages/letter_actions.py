@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping
+from functools import partial
 
 from attrs import evolve, frozen
 from flask import Blueprint, render_template, request
@@ -15,6 +16,7 @@ from sluice_cli.services.connection import Connection
 from sluice_cli.services.dead_letters import discard, letter, mute, retry, search
 from sluice_cli.services.dead_letters.service import DeadLetterService
 from sluice_cli.services.options import read_option
+from sluice_cli.services.progress import Note
 from sluice_cli.terminal import counted
 from sluice_cli.web.console import act, console
 from sluice_cli.web.pages.dead_letters import letter_service, selected_letters
@@ -34,6 +36,7 @@ class _Retry:
     edit: Edit | None = None
     to: str = ""
     limit: int | None = None
+    rate: str = RATES[0]
 
     def plan(self, task: Task) -> Proposal | Outcome:
         """Letters that were picked one by one need no confirmation, if their target is known."""
@@ -44,13 +47,16 @@ class _Retry:
         if not (plan.routes or plan.refusals):
             return Outcome("There is nothing to retry. The letters may have been dealt with.")
         if self.wanted.keys and not (plan.refusals or self.to or self.limit):
-            return self.run(task, plan, RATE.read(RATES[0]))
+            try:
+                return self.run(plan, task)
+            except SluiceError as error:  # The proposal keeps any edit, for another try.
+                task.report(Note(self.connection.note(error).text))
 
         def accept(form: Mapping[str, str]) -> tuple[str, Work]:
-            if "again" in form:
-                return task.title, self.changed_by(form).plan
-            rate = read_option("The rate", RATE, form.get("rate", RATES[0]))
-            return f"Retry {counted(plan.total, 'letter')}", lambda t: self.run(t, plan, rate)
+            chosen = self.changed_by(form)
+            if not plan.routes or (chosen.to, chosen.limit) != (self.to, self.limit):
+                return task.title, chosen.plan
+            return f"Retry {counted(plan.total, 'letter')}", partial(chosen.run, plan)
 
         values = {"plan": plan, "choice": self, "rates": RATES}
         return Proposal("dead_letters/retry.html", values, accept)
@@ -58,10 +64,12 @@ class _Retry:
     def changed_by(self, form: Mapping[str, str]) -> "_Retry":
         typed = form.get("limit", "").strip()
         limit = read_option("The limit", whole_number(1, 10**9), typed) if typed else None
-        return evolve(self, to=form.get("to", "").strip(), limit=limit)
+        to, rate = form.get("to", "").strip(), form.get("rate", self.rate)
+        return evolve(self, to=to, limit=limit, rate=rate)
 
-    def run(self, task: Task, plan: retry.RetryPlan, rate: float) -> Outcome:
+    def run(self, plan: retry.RetryPlan, task: Task) -> Outcome:
         service = DeadLetterService.of(self.connection.stack())
+        rate = read_option("The rate", RATE, self.rate)
         result = retry.run_retry(service, plan, rate, task.report)
         return Outcome(f"Retried {counted(result.retried, 'letter')}.", result.problems)
 

@@ -36,15 +36,15 @@ def save() -> Response | tuple[str, int]:
     connection, tasks, form = console().connection, console().tasks, request.form
     stack, typed = connection.stack(), form.get("value", "").replace("\r\n", "\n")
     definition = settings.find(stack, request.args.get("name", ""))
-    definition = definition.as_secret() if "secret" in form else definition
+    wanted = definition.as_secret() if "secret" in form else definition
     try:
         if "unset" in form:
             change = setting_changes.remove(stack, definition)
         else:
-            change = setting_changes.save(stack, definition, typed, add="add" in form)
+            change = setting_changes.save(stack, wanted, typed, add="add" in form)
     except SluiceError as error:
         setting, problem = settings.read_one(stack, definition), connection.note(error)
-        typed = "" if setting.definition.reader.is_secret else typed
+        typed = "" if setting.definition.reader.is_secret or "secret" in form else typed
         page = render_template("settings/edit.html", setting=setting, typed=typed, problem=problem)
         return page, 422
     dropped = [f"That dropped {change.dropped} of the list's entries."] * bool(change.dropped)

@@ -1,23 +1,17 @@
-from pathlib import PurePosixPath
 from typing import Literal, get_args
 
 from flask import Blueprint, abort, render_template, request
 from werkzeug import Response
 
-from sluice.ports import SluiceError
 from sluice.processor.files.model import MAX_FILE_BYTES
 from sluice.processor.uploads.state import KEEP_FOR, State, UploadReport
 from sluice_cli import upload_text
-from sluice_cli.services.preview import setup
-from sluice_cli.services.preview.run import Preview
-from sluice_cli.services.preview.summary import summarise
-from sluice_cli.services.progress import Working
-from sluice_cli.services.uploads import inbox, views
+from sluice_cli.services.uploads import views
 from sluice_cli.services.uploads.rejects import write_rejects
 from sluice_cli.services.uploads.service import UploadService
 from sluice_cli.terminal import counted
-from sluice_cli.web.console import act, back, console, download, follow, page_size, stack_with
-from sluice_cli.web.tasks import Outcome, Proposal, Task
+from sluice_cli.web.console import act, download, page_size, stack_with
+from sluice_cli.web.tasks import Outcome, Task
 
 blueprint = Blueprint("uploads", __name__, url_prefix="/uploads")
 
@@ -31,7 +25,7 @@ def list_() -> str:
     state = next((each for each in STATES if each == request.args.get("state")), None)
     return render_template(
         "uploads/list.html",
-        found=views.list_uploads(service, page_size(), state, key or None),
+        found=views.list_uploads(service, page_size(), state, key or None, may_be_partial=True),
         finish_times=views.finish_times(service),
         states=[(each, each.capitalize()) for each in STATES],
         inbox=f"s3://{stack.output('InboxBucketName')}/{service.inbox_prefix}",
@@ -74,31 +68,6 @@ def change(name: str, verb: Literal["pause", "resume", "cancel"]) -> Response:
     call = {"pause": service.pause, "resume": service.resume, "cancel": service.cancel}[verb]
     title = f"{verb.capitalize()} {report.upload.key}"
     return act(title, lambda _: Outcome(upload_text.changed(verb, call(report))))
-
-
-@blueprint.post("")
-def preview() -> Response:
-    connection, tasks, file = console().connection, console().tasks, request.files.get("file")
-    if not (file and (name := PurePosixPath(file.filename or "").name)):
-        raise SluiceError("Choose a file.")
-    stack = stack_with("processor")
-    upload, task = inbox.destination(stack, name), tasks.new(f"Preview {name}", back())
-    file.save(copy := task.file("upload"))
-
-    def put(task: Task) -> Outcome:
-        inbox.put(connection.stack(), copy, upload, task.report)
-        copy.unlink()
-        return Outcome(f"Wrote {upload}. It is listed once the processor has its event.")
-
-    def work(task: Task) -> Proposal:
-        task.report(Working("Checking the file"))
-        chosen = setup.choose(stack, {}, name)
-        with copy.open("rb") as source:
-            summary = summarise(Preview(source, chosen), task.report)
-        values = {"summary": summary, "setup": chosen, "is_taken": inbox.is_taken(stack, upload)}
-        return Proposal("uploads/preview.html", values, lambda _: (f"Upload {name}", put))
-
-    return follow(tasks.start(task, work), is_proposal=True)
 
 
 def _find(name: str) -> tuple[UploadService, UploadReport]:

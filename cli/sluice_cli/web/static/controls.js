@@ -15,6 +15,9 @@ document.addEventListener("keydown", (event) => {
   if (event.key === "/" && search && !event.target.matches("input:not([type=checkbox]), textarea")) {
     event.preventDefault();
     search.select();
+  } else if (event.key === "Enter" && event.target.matches(".selectable [type=checkbox]")) {
+    event.preventDefault(); // It would press the form's first button, which retries.
+    event.target.click();
   }
 });
 
@@ -26,6 +29,15 @@ document.addEventListener("click", (event) => {
   history.replaceState(history.state, "", address);
   document.getElementById("main").focus({ preventScroll: true });
 });
+
+// A second click would start the action again, and only its result would be shown.
+let postedAt = 0;
+document.addEventListener("submit", (event) => {
+  if ((event.submitter?.formMethod || event.target.method) !== "post") return;
+  if (Date.now() - postedAt < 5000) event.preventDefault();
+  else postedAt = Date.now();
+});
+addEventListener("pageshow", () => (postedAt = 0));
 
 document.addEventListener("change", ({ target }) => {
   if (target.matches("[data-select-all]")) {

@@ -38,7 +38,8 @@ def test_the_overview_shows_what_it_may_read(web, calls):
     calls.refused = dict.fromkeys(["GetMetricStatistics", "DescribeAlarms"], "AccessDenied")
     shown = words(web.get("/"))
     assert "The stack's alarms cannot be read" in shown
-    assert "Deliveries Your AWS credentials do not have a permission" in shown
+    assert "Deliveries It cannot be read" in shown
+    assert "when calling the GetMetricStatistics" in shown
     assert "Processor OK Messages queued 0" in shown
 
 

@@ -1,8 +1,10 @@
 import json
 import re
+from urllib.parse import urlencode
 
 import pytest
 
+from sluice.ports import SluiceError
 from sluice_cli.services.dead_letters.service import DeadLetterService
 from tests.support.console import failed_job, letter_keys, links, words
 from tests.support.samples import destination_letter
@@ -72,8 +74,11 @@ def test_a_wider_retry_waits_for_a_confirmation_that_counts_once(aws, web, colle
 
 def test_a_retry_can_be_limited_and_a_mistyped_target_can_be_corrected(aws, web, letters):
     proposal = web.post("/dead-letters/retry", all="1")
-    assert "Could not find the queue jbos" in words(web.confirm(proposal, again="1", to="jbos"))
-    web.confirm(web.confirm(proposal, again="1", to="jobs", limit="2"))
+    assert "Could not find the queue jbos" in words(web.confirm(proposal, to="jbos"))
+    changed = web.confirm(proposal, **(form := {"to": "jobs", "limit": "2", "rate": "1/s"}))
+    assert "<option selected>1/s" in changed.text
+    assert (aws.messages("jobs"), sent(aws)) == ([], [])
+    web.confirm(changed, **form)
     assert (len(aws.messages("jobs")), sent(aws)) == (2, [])
 
 
@@ -122,6 +127,19 @@ def test_an_edit_is_checked_and_then_sent_in_place_of_the_letter(aws, web, stack
     assert "Retried 1 letter." in words(web.post(address, body='{"order":\r\n "A-1b"}'))
     assert [each["body"] for each in aws.messages("orders")] == ['{"order":\n "A-1b"}']
     assert counts(stack) == [2, 1]
+
+
+def test_an_edit_that_does_not_get_its_turn_is_kept_for_another_try(aws, web, stack, keys):
+    def refuse(*_):
+        raise SluiceError("Another command is retrying.")
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(DeadLetterService, "wait_for_lease", refuse)
+        address = f"/dead-letters/letter/edit?{urlencode({'key': keys[0]})}"
+        proposal = web.post(address, body='{"order": "mended"}')
+    assert "Another command is retrying." in words(proposal)
+    web.confirm(proposal)
+    assert sent(aws) == ["mended"]
 
 
 def test_an_export_is_what_the_command_prints(web, group, sluice):

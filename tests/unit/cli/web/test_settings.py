@@ -62,6 +62,19 @@ def test_a_hidden_list_can_be_added_to_and_replacing_it_says_what_was_dropped(we
     assert "dropped 2 of the list's entries" in words(save(web, "urls", value="json://three"))
 
 
+def test_a_refused_form_keeps_its_choices(web):
+    refused = save(web, "rate", value="hunter2", secret="on")
+    assert 'name="secret" checked' in refused.text
+    assert "100/s" in words(refused)
+    save(web, "urls", value="json://leaked")
+    assert 'name="add">' in save(web, "urls", value="not a URL").text
+
+
+def test_replacing_hidden_headers_comes_with_a_warning(web):
+    save(web, "headers", value="X-Api-Key: hunter2")
+    assert "replaces the whole stored value" in words(web.get("/settings/edit?name=headers"))
+
+
 def test_the_doctor_gives_each_finding_with_its_fix(aws, web, monkeypatch):
     for check in ("triggers.check", "concurrency.reservation"):  # moto's Lambda needs Docker.
         monkeypatch.setattr(f"sluice_cli.services.doctor.{check}", lambda _: [])

@@ -52,6 +52,7 @@ def test_only_so_many_tasks_run_at_once(tasks):
         tasks.start(tasks.new("", "/"), lambda _: gate.wait(PATIENCE))
     with pytest.raises(SluiceError, match="tasks are running"):
         tasks.start(tasks.new("", "/"), lambda _: None)
+    assert tasks.read("/a", lambda _: None, is_poll=False).finished.wait(PATIENCE)
     gate.set()
 
 

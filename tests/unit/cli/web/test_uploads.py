@@ -79,6 +79,27 @@ def test_a_dropped_file_is_previewed_without_secrets_and_uploaded_as_it_is(aws, 
     assert "already has a file of this name" in words(drop(web, content, "Zoë #1.csv"))
 
 
+@pytest.mark.parametrize("change", ["settings", "inbox"])
+def test_a_preview_that_is_out_of_date_is_shown_again_before_any_upload(aws, web, change):
+    proposal = drop(web, b"n\n1")
+    if change == "settings":
+        aws.configure("processor", payload="rows")
+    else:
+        aws.upload("orders.csv", b"theirs")
+    before, again = inbox(), web.confirm(proposal)
+    assert "changed since the last preview" in words(again)
+    assert inbox() == before
+    web.confirm(again)
+    assert inbox() == {"orders.csv": b"n\n1"}
+
+
+def test_a_whole_key_finds_only_itself_and_a_part_finds_every_key_that_has_it(web, uploads):
+    for key in ("a.csv", "shop/Data.csv", "b.csv"):
+        uploads.add(key)
+    assert words(web.get("/uploads", key="a.csv")).count(".csv Arrived") == 1
+    assert "shop/Data.csv Arrived" in words(web.get("/uploads", key="data"))
+
+
 @pytest.mark.parametrize(
     ("name", "content", "reason"),
     [
