@@ -314,7 +314,7 @@ def test_a_distribution_is_flushed_and_its_history_says_why(page, world):
     page.goto("/invalidations")
     expect(page.locator("main .heading").first).to_contain_text(re.compile("[1-9] changes pending"))
     press(page, f"Flush {world.stack.output('Distributions')}")
-    expect(banner(page)).to_contain_text("invalidated")
+    expect(banner(page).locator(".good")).to_contain_text("Flush")
     page.locator("#history summary").first.click()
     expect(page.locator("#history details[open]")).to_contain_text("A path cannot reliably hold")
 

@@ -14,7 +14,7 @@ from sluice_cli.services.status import InvalidatorState, PartStatus, ProcessorSt
 
 _REASONS = {
     "credentials": "Your AWS credentials have expired, or are not valid.",
-    "denied": "Your AWS credentials lack a permission.",
+    "denied": "Your AWS credentials do not have a permission that this needs.",
     "unreachable": "AWS cannot be reached.",
 }
 

@@ -4,8 +4,10 @@ from urllib.parse import urlencode
 
 import pytest
 
+from sluice.inspector.why import Finding
 from sluice.ports import SluiceError
 from sluice_cli.services.dead_letters.service import DeadLetterService
+from sluice_cli.services.dead_letters.why import Explanation
 from tests.support.console import failed_job, letter_keys, links, words
 from tests.support.samples import destination_letter
 
@@ -154,3 +156,20 @@ def test_a_muted_group_is_marked_and_needs_no_attention(web, group):
     assert "Kept Muted" in words(web.post(f"{address}/mute", back=address, **{"for": "1d"}))
     assert "1 dead letter will not be retried" in words(web.get("/"))
     assert "Muted" not in words(web.post(f"{address}/mute", back=address, **{"for": "off"}))
+
+
+def test_a_sampled_queue_is_counted_and_says_how_to_see_its_letters(aws, web, collect):
+    collect(("sampled", "1", "{}"))
+    assert "sluice dlq peek arn:aws:sqs" in words(web.get("/dead-letters"))
+    assert "1 dead letter in sampled" in words(web.get("/"))
+
+
+def test_what_the_consumer_s_logs_say_is_shown(web, stack, group, monkeypatch):
+    def explain(service, id_, _):
+        finding = Finding("time", "Found it.", error="KeyError", at=1.0, lines=("a", "<b>"))
+        return Explanation(service.find_group(id_), finding, [])
+
+    address = f"/dead-letters/groups/{group}/logs"
+    assert "The letters give their own cause" in words(web.get(address))
+    monkeypatch.setattr("sluice_cli.services.dead_letters.why.explain_group", explain)
+    assert "KeyError Found it. At 1970-01-01 00:00 UTC a <b>" in words(web.get(address))

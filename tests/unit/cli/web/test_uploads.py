@@ -116,3 +116,16 @@ def test_a_file_that_cannot_work_is_not_offered(aws, web, stack, name, content, 
     answer = drop(web, content, name)
     assert reason in words(answer)
     assert "/confirm" not in answer.text
+
+
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        ({}, "The file has not been read yet"),
+        ({"state": "refused", "reason": "It is empty."}, "It is empty. No row was sent."),
+        ({"rows": 1}, "File, sent whole 1"),
+    ],
+)
+def test_an_upload_without_rows_says_why(web, uploads, fields, expected):
+    assert expected in words(web.get(address_of(uploads.add("a.bin", **fields))))
+    assert "a.bin Arrived" in words(web.get("/uploads"))
