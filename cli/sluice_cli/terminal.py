@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 
 from rich.console import Console
 
+from sluice.notices import counted as counted
 from sluice.notices import printable as printable
 
 if TYPE_CHECKING:
@@ -42,10 +43,6 @@ def print_json_lines(lines: Iterable[str], *, as_list: bool = False) -> None:
         print(("[" if count == 1 else ",") * as_list + escaped)
     if as_list:
         print("]" if count else "[]")
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def announce(stack: "Stack") -> None:

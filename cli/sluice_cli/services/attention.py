@@ -6,17 +6,11 @@ from typing import Literal
 from attrs import frozen
 
 from sluice import arns
-from sluice.notices import span
+from sluice.notices import counted, span
 from sluice.watchdog import notices as watchdog_notices
 from sluice_cli.services.dead_letters.views import GroupList
 from sluice_cli.services.problems import Problem
 from sluice_cli.services.status import InvalidatorState, PartStatus, ProcessorState, WatchdogState
-
-_REASONS = {
-    "credentials": "Your AWS credentials have expired, or are not valid.",
-    "denied": "Your AWS credentials do not have a permission that this needs.",
-    "unreachable": "AWS cannot be reached.",
-}
 
 
 @frozen
@@ -58,9 +52,7 @@ def is_unused(part: PartStatus) -> bool:
 
 def _of_part(name: str, part: PartStatus | Problem, now: float) -> Iterator[Concern]:
     if isinstance(part, Problem):
-        yield Concern(
-            name, "warning", f"The {name} cannot be read", _REASONS.get(part.kind, part.text)
-        )
+        yield Concern(name, "warning", f"The {name} cannot be read", part.summary)
         return
     if part.bad_settings and not is_unused(part):
         title, first = f"A bad or missing setting has stopped the {name}", part.bad_settings[0]
@@ -128,21 +120,17 @@ def _of_watchdog(state: WatchdogState, now: float) -> Iterator[Concern]:
 def _of_letters(letters: GroupList) -> Iterator[Concern]:
     if kept := [each for each in letters.groups if each.kept and not each.muted_until]:
         largest, count = max(kept, key=lambda each: each.kept), sum(each.kept for each in kept)
-        title = f"{_letters(count)} will not be retried automatically"
+        title = f"{counted(count, 'dead letter')} will not be retried automatically"
         detail = f"The largest group has {largest.kept:,}: {largest.group.summary}"
         yield Concern("inspector", "problem", title, detail, "letters")
     if depths := {arn: depth for arn, depth in letters.sampled_queues.items() if depth}:
         where = arns.name_of(min(depths)) if len(depths) == 1 else f"{len(depths):,} queues"
-        title = f"{_letters(sum(depths.values()))} in {where}"
+        title = f"{counted(sum(depths.values()), 'dead letter')} in {where}"
         detail = "They are only sampled, so SQS deletes them when their retention ends."
         yield Concern("inspector", "problem", title, detail, "letters")
     if letters.not_collected:
         title = "Some queues match a pattern, but are not collected"
         yield Concern("inspector", "warning", title, remedy="letters")
-
-
-def _letters(count: int) -> str:
-    return f"{count:,} dead letter{'' if count == 1 else 's'}"
 
 
 def _names(settings: list[str]) -> str:

@@ -24,6 +24,11 @@ _CODES: dict[Kind, set[str]] = {
         *("ConnectionClosedError", "ProxyConnectionError", "SSLError"),
     },
 }
+_SUMMARIES = {
+    "credentials": "Your AWS credentials have expired, or are not valid.",
+    "denied": "Your AWS credentials do not have a permission that this needs.",
+    "unreachable": "AWS cannot be reached.",
+}
 
 
 @frozen
@@ -31,6 +36,10 @@ class Problem:
     kind: Kind
     """It is `refused` if the text itself says what is wrong."""
     text: str
+
+    @property
+    def summary(self) -> str:
+        return _SUMMARIES.get(self.kind, self.text)
 
 
 def problem_of(error: SluiceError) -> Problem:

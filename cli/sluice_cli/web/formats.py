@@ -3,7 +3,6 @@
 import re
 import time
 from collections.abc import Callable
-from datetime import UTC, datetime
 from typing import Any
 
 from markupsafe import Markup, escape
@@ -11,6 +10,7 @@ from markupsafe import Markup, escape
 from sluice import arns
 from sluice.notices import moment, span
 from sluice_cli.terminal import counted
+from sluice_cli.upload_text import iso
 
 # Control characters, those that reverse the text around them, and halves of surrogate pairs.
 _UNSEEN = re.compile(
@@ -66,8 +66,7 @@ def ago(at: float) -> Markup:
     seconds = time.time() - at
     words = f"{span(seconds)} ago" if seconds > 0 else f"in {span(-seconds)}"
     words = "just now" if -2 < seconds < 60 else words
-    iso = datetime.fromtimestamp(at, UTC).isoformat(timespec="seconds")
-    return Markup('<time datetime="{}" title="{}">{}</time>').format(iso, moment(at), words)
+    return Markup('<time datetime="{}" title="{}">{}</time>').format(iso(at), moment(at), words)
 
 
 FILTERS: dict[str, Callable[..., Any]] = {

@@ -142,10 +142,16 @@ class Write:
     expires_at: float | None = None
 
 
+# A caller often wants only the first few items, or merges many scans, so pages start small.
+FIRST_PAGE = 50
+
+
 class Index(Store, Protocol):
     """A store whose keys may have the form `partition|name`, and whose partitions can be listed."""
 
-    def scan(self, prefix: str, after: str = "", page: int = 50) -> Iterator[tuple[str, str]]:
+    def scan(
+        self, prefix: str, after: str = "", page: int = FIRST_PAGE
+    ) -> Iterator[tuple[str, str]]:
         """Yields keys and texts in key order. The prefix must include the partition and its `|`.
 
         With `after`, it starts after the key `prefix + after`. Its first call reads `page` items.

@@ -2,67 +2,48 @@
 
 import json
 
-from attrs import frozen
+from attrs import evolve
 
 from sluice.documents import as_json
-from sluice.inspector import digest, rows
 from sluice.inspector.envelopes import readable
-from sluice.inspector.grouping import masked_or_hidden, masked_trace
+from sluice.inspector.grouping import masked_or_hidden
 from sluice.inspector.outgoing import Edit
-from sluice.inspector.state import archive_key
 from sluice.letters import LABEL, ROW, TICKET, attributes_as_json
-from sluice.masking import masked_body, masked_text
+from sluice.masking import masked_body
 from sluice.masking.text import MAX_LENGTH
 from sluice.ports import SluiceError
 from sluice.processor.files.rows import REFUSED_BY_SQS
 from sluice_cli.services.dead_letters import exports, search
 from sluice_cli.services.dead_letters.service import DeadLetterService
-
-
-class LetterGone(SluiceError):
-    def __init__(self) -> None:
-        super().__init__("This letter is no longer there. It has been retried or discarded.")
-
-
-@frozen
-class LetterText:
-    cause: str
-    trace: str
-    body: str
-    attributes: str
-    """The sender's own, as a JSON object. It is empty if there are none."""
-    archive: str
-    file: str
-    """The S3 URL of the upload, if the letter is one of its rows."""
-    row: int
+from sluice_cli.services.dead_letters.views import LetterView, letter_view
 
 
 def find(service: DeadLetterService, key: str) -> search.Found:
     wanted = search.Filter(keys=(key,))
     groups = [each for each in service.groups() if each.id == search.group_of_key(key)]
     if not (found := list(search.search(service, groups, wanted))):
-        raise LetterGone
+        raise SluiceError("This letter is no longer there. It has been retried or discarded.")
     return found[0]
 
 
-def text_of(service: DeadLetterService, found: search.Found, *, reveal: bool) -> LetterText:
+def view_of(service: DeadLetterService, found: search.Found, *, reveal: bool) -> LetterView:
     """Masking also shortens the text."""
-    message, envelope = found.letter.message, found.letter.envelope
+    view, envelope = letter_view(service, found, MAX_LENGTH), found.letter.envelope
+    if not reveal:
+        return view
+    body = readable(found.letter.message, envelope)
+    return evolve(view, cause=envelope.cause, trace=envelope.trace, body=body)
+
+
+def attributes_of(found: search.Found, *, reveal: bool) -> str:
+    """The sender's own, as a JSON object. It is empty if there are none."""
     own = {
         name: each.get("text", each)
-        for name, each in attributes_as_json(envelope.attributes).items()
+        for name, each in attributes_as_json(found.letter.envelope.attributes).items()
         if name not in (LABEL, ROW, TICKET)
     }
-    cause, trace, body = envelope.cause, envelope.trace, readable(message, envelope)
-    attributes = json.dumps(own, ensure_ascii=False) if own else ""
-    if not reveal:
-        cause, trace = masked_or_hidden(masked_text, cause, MAX_LENGTH), masked_trace(envelope)
-        body, attributes = (
-            masked_or_hidden(masked_body, t, MAX_LENGTH) for t in (body, attributes)
-        )
-    file, row = rows.origin_of(message) or ("", 0)
-    archive = f"s3://{service.ports.archive.name}/{archive_key(found.entry.letter)}"
-    return LetterText(cause, trace, body, attributes, archive, digest.shown_file(file), row)
+    text = json.dumps(own, ensure_ascii=False) if own else ""
+    return text if reveal else masked_or_hidden(masked_body, text, MAX_LENGTH)
 
 
 def edit_of(found: search.Found, typed: str) -> Edit:

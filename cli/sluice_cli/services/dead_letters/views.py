@@ -96,8 +96,7 @@ def page_of_group(
     entries = list(islice(service.index.entries_after(group, after), LETTERS_IN_A_PAGE + 1))
     shown, later = entries[:LETTERS_IN_A_PAGE], entries[LETTERS_IN_A_PAGE:]
     found = list(search.read(service, [group], shown, search.EVERYTHING, on_progress))
-    trace = masked_trace(found[0].letter.envelope) if found else ""
-    view = _group_view(service, evolve(group, trace=trace), service.settings(on_progress))
+    view = _group_view(service, group, service.settings(on_progress))
     letters = [(each.entry, letter_view(service, each, CHARACTERS_LISTED)) for each in found]
     return LetterPage(view, letters, shown[-1].position if later else "")
 

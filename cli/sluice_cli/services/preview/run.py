@@ -5,7 +5,6 @@ requests with those that the processor sends.
 """
 
 import hashlib
-import mimetypes
 import time
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
@@ -30,6 +29,7 @@ from sluice_cli.services.preview.repeats import Dropped, Repeats
 from sluice_cli.services.preview.secrets import Masker
 from sluice_cli.services.preview.setup import Setup
 from sluice_cli.services.progress import Advanced, OnProgress, ignore
+from sluice_cli.services.uploads.inbox import content_type_of
 
 CHUNK = 1024 * 1024
 PROGRESS_EVERY = 500
@@ -72,8 +72,7 @@ class _File:
         etag = hashlib.md5(usedforsecurity=False)
         for chunk in self.chunks(upload, ""):
             etag.update(chunk)
-        content_type = mimetypes.guess_type(upload.key)[0] or "binary/octet-stream"
-        return ObjectFacts(etag.hexdigest(), self.source.tell(), content_type)
+        return ObjectFacts(etag.hexdigest(), self.source.tell(), content_type_of(upload.key))
 
     def chunks(self, upload: Upload, etag: str) -> Generator[bytes, None, None]:
         self.source.seek(0)

@@ -11,6 +11,7 @@ from sluice.settings import parse, recipe_defaults
 from sluice_cli.services import conflicts
 from sluice_cli.services.settings import STAND_INS, processor_texts, storage_problem
 from sluice_cli.services.stack import Stack
+from sluice_cli.services.uploads import inbox
 
 
 @frozen
@@ -42,9 +43,9 @@ def choose(stack: Stack | None, given: Mapping[str, str], file_name: str) -> Set
     if not stack:
         return Setup(settings, stored, Upload("BUCKET", file_name, "VERSION"), False, warnings)
 
-    if not file_name.endswith(suffix := stack.parameters.get("InboxSuffix", "")):
-        warnings.append(f"The stack ignores an upload whose name does not end in {suffix}.")
-    key = stack.parameters.get("InboxPrefix", "") + file_name
+    if reason := inbox.why_ignored(stack, file_name):
+        warnings.append(reason)
+    key = inbox.key_of(stack, file_name)
     upload = Upload(stack.outputs.get("InboxBucketName", "BUCKET"), key, "VERSION")
     fifo = is_fifo(stack.queue(stack.output("JobQueueUrl")))
     return Setup(settings, stored, upload, fifo, warnings)

@@ -13,11 +13,26 @@ from sluice_cli.services.progress import Advanced, OnProgress, ignore
 from sluice_cli.services.stack import Stack
 
 
+def key_of(stack: Stack, file_name: str) -> str:
+    return stack.parameters.get("InboxPrefix", "") + file_name
+
+
+def why_ignored(stack: Stack, file_name: str) -> str:
+    """It is empty if the stack takes a file of this name."""
+    if file_name.endswith(suffix := stack.parameters.get("InboxSuffix", "")):
+        return ""
+    return f"The stack ignores an upload whose name does not end in {suffix}."
+
+
+def content_type_of(key: str) -> str:
+    return mimetypes.guess_type(key)[0] or "binary/octet-stream"
+
+
 def destination(stack: Stack, file_name: str) -> Upload:
     """Raises SluiceError for a name that the processor would never see."""
-    if not file_name.endswith(suffix := stack.parameters.get("InboxSuffix", "")):
-        raise SluiceError(f"The stack ignores an upload whose name does not end in {suffix}.")
-    key = stack.parameters.get("InboxPrefix", "") + file_name
+    if reason := why_ignored(stack, file_name):
+        raise SluiceError(reason)
+    key = key_of(stack, file_name)
     if len(key.encode(errors="replace")) > MAX_KEY_BYTES:
         raise SluiceError(f"The name is too long. S3 allows {MAX_KEY_BYTES:,} bytes in a key.")
     return Upload(stack.output("InboxBucketName"), key)
@@ -40,13 +55,12 @@ def put(stack: Stack, source: Path, upload: Upload, on_progress: OnProgress = ig
         sent += more
         on_progress(Advanced("Uploading bytes", sent, size))
 
-    content_type = mimetypes.guess_type(upload.key)[0] or "binary/octet-stream"
     with source.open("rb") as file, calling(f"write {upload}"):
         stack.session.client("s3", config=CONFIG).upload_fileobj(
             file,
             upload.bucket,
             upload.key,
-            ExtraArgs={"ContentType": content_type},
+            ExtraArgs={"ContentType": content_type_of(upload.key)},
             Callback=count,
             Config=TransferConfig(use_threads=False),  # So that only this thread calls back.
         )

@@ -107,7 +107,7 @@ def finish_times(service: UploadService) -> dict[str, float | None]:
 
 def failed_rows(service: UploadService, report: UploadReport, after: int | None) -> FailedRows:
     """Makes one call. A page may be short, as the results of repeated rows are stored with them."""
-    results = service.reports.some_results(report, after, RESULTS_READ)
+    results = list(islice(service.reports.results(report, after, RESULTS_READ), RESULTS_READ))
     failed = [(index, result) for index, result in results if result.outcome == "failed"]
     shown = failed[:FAILED_ROWS_SHOWN]
     last = results[-1][0] if len(results) == RESULTS_READ else None

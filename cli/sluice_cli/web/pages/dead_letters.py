@@ -70,9 +70,12 @@ def logs(id_: str) -> str:
 def one_letter() -> str:
     service, is_revealed = letter_service(), "reveal" in request.args
     found = letter.find(service, request.args.get("key", ""))
-    text = letter.text_of(service, found, reveal=is_revealed)
     return render_template(
-        "dead_letters/letter.html", found=found, text=text, is_revealed=is_revealed
+        "dead_letters/letter.html",
+        found=found,
+        text=letter.view_of(service, found, reveal=is_revealed),
+        attributes=letter.attributes_of(found, reveal=is_revealed),
+        is_revealed=is_revealed,
     )
 
 

@@ -7,15 +7,14 @@ from typing import TYPE_CHECKING, Any
 from attrs import frozen
 
 from sluice.aws.calls import calling, in_batches
-from sluice.ports import CallFailed, Conflict, Item, Write
+from sluice.ports import FIRST_PAGE, CallFailed, Conflict, Item, Write
 
 if TYPE_CHECKING:
     from mypy_boto3_dynamodb import DynamoDBClient
 
 READ_BATCH, WRITE_BATCH = 100, 25  # These are DynamoDB's limits.
 BATCH_ATTEMPTS = 8
-# A caller often wants only the first few items, or merges many scans, so pages start small.
-FIRST_PAGE, LARGEST_PAGE = 50, 400
+LARGEST_PAGE = 400
 
 # A cancelled transaction has one reason for each item. An item that was not at fault has "None".
 _CONFLICTS = {"ConditionalCheckFailed", "TransactionConflict"}

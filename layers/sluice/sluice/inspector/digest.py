@@ -11,7 +11,7 @@ from sluice.inspector.settings import Settings
 from sluice.inspector.state import Group
 from sluice.inspector.why import Finding
 from sluice.masking.text import one_line
-from sluice.notices import MAX_TEXT, SECTION_BREAK, Notice, and_more, moment
+from sluice.notices import MAX_TEXT, SECTION_BREAK, Notice, and_more, counted, moment
 
 MAX_COLLECTED_GROUPS = 10
 MAX_SAMPLES_IN_FULL = 3
@@ -217,4 +217,4 @@ def _peek(sample: Sample) -> str:
 
 
 def _letters(count: int) -> str:
-    return f"{count:,} dead letter{'' if count == 1 else 's'}"
+    return counted(count, "dead letter")

@@ -19,7 +19,7 @@ from attrs import Factory, frozen
 
 from sluice import records
 from sluice.jobs.keys import digest
-from sluice.ports import MAX_WRITES, Index, Message, Upload, Write
+from sluice.ports import FIRST_PAGE, MAX_WRITES, Index, Message, Upload, Write
 from sluice.processor.uploads.row_sets import RowSet
 
 # Both count from the upload's arrival. template.yaml keeps its copy and its answers as long.
@@ -260,19 +260,14 @@ class Reports:
             first.setdefault(records.loads(text, Entry).group, key.partition("|")[2])
         return first
 
-    def results(self, report: UploadReport) -> Iterator[tuple[int, Result]]:
+    def results(
+        self, report: UploadReport, after: int | None = None, page: int = FIRST_PAGE
+    ) -> Iterator[tuple[int, Result]]:
         """Yields the stored results by rising index. Any other settled row was delivered."""
-        for key, text in self._index.scan(f"rows#{report.id}|"):
-            yield int(key.partition("|")[2]), records.loads(text, Result)
-
-    def some_results(
-        self, report: UploadReport, after: int | None, count: int
-    ) -> list[tuple[int, Result]]:
-        """The next stored results after an index, in one call."""
         prefix = f"rows#{report.id}|"
         start = "" if after is None else _result_key(report, after).removeprefix(prefix)
-        found = islice(self._index.scan(prefix, start, count), count)
-        return [(int(key.removeprefix(prefix)), records.loads(text, Result)) for key, text in found]
+        for key, text in self._index.scan(prefix, start, page):
+            yield int(key.removeprefix(prefix)), records.loads(text, Result)
 
     def results_of(self, report: UploadReport, indexes: Iterable[int]) -> dict[int, Result]:
         """Leaves out the rows that have no result yet."""
