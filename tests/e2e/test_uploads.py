@@ -73,7 +73,7 @@ def test_failed_rows_are_reported_found_corrected_and_retried(operator, tmp_path
     def letter_of_a3():
         operator.stack.run_round("Inspector")
         matches = operator.run("find", "a3")["matches"]
-        return matches if len(matches) == 2 else None
+        return matches if any(each["kind"] == "letter" for each in matches) else None
 
     eventually(summaries, "the summary")
     row, letter = eventually(letter_of_a3, "the letter")

@@ -50,6 +50,15 @@ class Label:
     sequence: str | None = None
 
 
+def is_own(name: str) -> bool:
+    """Whether Sluice chose this name of an attribute or of a message group."""
+    return name.startswith("sluice.")
+
+
+def senders_attributes(attributes: Mapping[str, Attribute]) -> dict[str, Attribute]:
+    return {name: each for name, each in attributes.items() if not is_own(name)}
+
+
 def label_of(message: Message) -> Label | None:
     """Returns the message's label, if it is valid. A retried or redriven letter keeps its label."""
     if LABEL not in message.attributes:

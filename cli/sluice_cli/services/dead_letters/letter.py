@@ -8,7 +8,7 @@ from sluice.documents import as_json
 from sluice.inspector.envelopes import readable
 from sluice.inspector.grouping import masked_or_hidden
 from sluice.inspector.outgoing import Edit
-from sluice.letters import LABEL, ROW, TICKET, attributes_as_json
+from sluice.letters import attributes_as_json, senders_attributes
 from sluice.masking import masked_body
 from sluice.masking.text import MAX_LENGTH
 from sluice.ports import SluiceError
@@ -37,11 +37,8 @@ def view_of(service: DeadLetterService, found: search.Found, *, reveal: bool) ->
 
 def attributes_of(found: search.Found, *, reveal: bool) -> str:
     """The sender's own, as a JSON object. It is empty if there are none."""
-    own = {
-        name: each.get("text", each)
-        for name, each in attributes_as_json(found.letter.envelope.attributes).items()
-        if name not in (LABEL, ROW, TICKET)
-    }
+    attributes = attributes_as_json(senders_attributes(found.letter.envelope.attributes))
+    own = {name: each.get("text", each) for name, each in attributes.items()}
     text = json.dumps(own, ensure_ascii=False) if own else ""
     return text if reveal else masked_or_hidden(masked_body, text, MAX_LENGTH)
 

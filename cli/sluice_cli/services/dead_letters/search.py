@@ -21,6 +21,7 @@ from sluice.inspector import rules, search_filter
 from sluice.inspector.interpret import Letter, interpret
 from sluice.inspector.state import Entry, Group
 from sluice.ports import SluiceError
+from sluice_cli.services.dead_letters.places import places_in
 from sluice_cli.services.dead_letters.service import DeadLetterService
 from sluice_cli.services.find.matching import matcher
 from sluice_cli.services.progress import Note, OnProgress, Progress, Working, ignore
@@ -174,12 +175,9 @@ def read(
             continue
         group = by_id[entry.group]
         letter = interpret(message, group.signature.queue, settings.rules)
-        texts = search_filter.texts_of(message, letter.envelope)
-        places = [place for place, text in texts if holds and holds(text)]
-        # Only a whole id counts, because a short number is part of many random ids.
-        places += ["message id"] * ((wanted.text or "").strip().lower() == message.id.lower())
+        places = places_in(letter, wanted.text or "", holds) if holds else []
         if places or not holds:
-            yield Found(group, entry, letter, list(dict.fromkeys(places)))
+            yield Found(group, entry, letter, places)
 
 
 def _ahead(call: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:

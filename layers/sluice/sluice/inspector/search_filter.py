@@ -20,7 +20,7 @@ MIN_BYTES, MAX_BYTES = 48, 3000
 
 
 def texts_of(message: Message, envelope: Envelope) -> Iterator[tuple[str, str]]:
-    """What a search looks through, each with the name of its place."""
+    """What a search may look through, each with the name of its place."""
     yield "body", message.body
     yield "body", envelope.content
     yield "cause", envelope.cause

@@ -5,11 +5,16 @@ from contextlib import suppress
 
 import pytest
 
-from sluice.ports import Attribute, Item, SluiceError
+from sluice.letters import Cause, DeadLetters
+from sluice.ports import Attribute, Item, Message, SluiceError, Upload
+from sluice.processor.payload import RowOrigin
+from sluice.processor.uploads.tickets import Ticket
 from tests.support.inspector_rig import InspectorRig
 from tests.support.letter_samples import celery, with_trace
 from tests.support.rig import Killed, killing_at
 from tests.support.samples import destination_letter, texts
+
+UPLOAD_ID, FIRST_ID = "e6c9ab53782f59f0c49451487556a635", "c6538ee2-e943-4c19-a3ed-4a0c8026d260"
 
 
 @pytest.fixture
@@ -60,6 +65,36 @@ def test_bodies_attributes_and_causes_are_searched(dlq, rig, arguments, expected
         if not has_filters:  # As an earlier release stored them.
             rig.index.items[key] = Item(item.text.replace("search_filter", "x"), item.version)
     assert minutes(dlq(rig, "search", *arguments, "--json")) == expected
+
+
+@pytest.fixture
+def failed_row():
+    """Row 17 of a file, as the processor dead-letters it."""
+    rig, upload = InspectorRig(), Upload("inbox-42", "in/März.csv", "v7")
+    attributes = texts(tenant="acme") | RowOrigin(UPLOAD_ID, upload, 17).as_attributes()
+    attributes |= Ticket(f"546c6941202cc310|{UPLOAD_ID}", (15,), row=17).as_attributes()
+    job = Message(FIRST_ID, "", '{"id": "B-200"}', rig.clock.now, attributes, group="shop-west")
+    cause = Cause("http-422", "HTTP 422: Blocked", status=422)
+    DeadLetters(rig.dlq, None, "processor").send(job, rig.source, cause, rig.clock.now)
+    rig.round()
+    return rig
+
+
+@pytest.mark.parametrize("options", [[], ["--word"]])
+@pytest.mark.parametrize(
+    "text", ["17", "1", "a3", "c9", "inbox", "v7", "attempts", "transient", "row", "false"]
+)
+def test_what_sluice_adds_to_a_letter_does_not_make_it_match(dlq, failed_row, text, options):
+    assert json.loads(dlq(failed_row, "search", text, *options, "--json")) == []
+    dlq(failed_row, "discard", "--match", text, *options, "--yes")
+    assert failed_row.counts == [1]
+
+
+@pytest.mark.parametrize(
+    "text", ["b-200", "blocked", "acme", "märz", "shop-west", UPLOAD_ID, UPLOAD_ID[:10], FIRST_ID]
+)
+def test_a_row_is_found_by_its_content_file_message_group_and_ids(dlq, failed_row, text):
+    assert len(json.loads(dlq(failed_row, "search", text, "--word", "--json"))) == 1
 
 
 def test_json_within_json_and_the_cause_of_a_later_rule_are_found(dlq):

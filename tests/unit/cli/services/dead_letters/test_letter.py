@@ -1,17 +1,25 @@
 import pytest
 
 from sluice.ports import SluiceError
+from sluice.processor.files.repairs import BAD_ROW
+from sluice.worker.requeue import ORIGINAL
 from sluice_cli.services.dead_letters import letter
 from tests.support.inspector_rig import InspectorRig
+from tests.support.samples import texts
 from tests.support.stacks import dead_letter_service
 
 
-def collected(body):
+def collected(body, attributes=None):
     rig = InspectorRig()
-    rig.redrive(body)
+    rig.redrive(body, attributes)
     rig.round()
     service = dead_letter_service(rig.ports())
     return letter.find(service, next(service.index.entries(service.groups())).key)
+
+
+def test_only_the_senders_attributes_are_shown():
+    found = collected("{}", texts(tenant="acme", **dict.fromkeys([BAD_ROW, ORIGINAL], "{}")))
+    assert letter.attributes_of(found, reveal=True) == '{"tenant": "acme"}'
 
 
 @pytest.mark.parametrize(
