@@ -8,13 +8,14 @@ import re
 
 COMPARED_LENGTH = 300
 BEFORE_STATUS = r"(?:status(?:_?code)?|http(?:error|/1\.1)?|\bcode|\berror)[\s:=('\"]{1,4}"
+UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 
 # A word with a digit in it is taken for an id, a number or a time, unless it is an HTTP status.
 # An unbounded run is tried only at the start of a word, which keeps the time linear.
-_UUID = r"(?i:\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b)"
+_UUID_WORD = rf"(?i:\b{UUID}\b)"
 _VARYING = re.compile(
     r"(?P<leading_status>^[1-5]\d\d (?=[A-Z]))"
-    rf"|(?:(?P<status>(?i:{BEFORE_STATUS}[1-5]\d\d\b))|{_UUID})(?P<email>\S{{1,300}}@\S+)?"
+    rf"|(?:(?P<status>(?i:{BEFORE_STATUS}[1-5]\d\d\b))|{_UUID_WORD})(?P<email>\S{{1,300}}@\S+)?"
     r"|\b\w++://\S+|(?<!\S)\S+@\S+|(?<![\w./-])[\w./-]*\d[\w./-]*|\b[a-f]{6,}+\b"
     r"|\b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun|Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec|[AP]M)\b"
 )

@@ -10,7 +10,7 @@ from attrs import evolve
 
 from sluice.inspector import search_filter
 from sluice.inspector.interpret import Letter
-from sluice.inspector.rows import origin_of
+from sluice.inspector.rows import read_origin
 from sluice.letters import is_own, label_of, senders_attributes
 from sluice.ports import Message
 from sluice_cli.services.find.matching import RANDOM_ID, Matcher, could_be_chance
@@ -32,9 +32,8 @@ def _texts(letter: Letter) -> Iterator[tuple[str, str]]:
     message = letter.message
     as_sent = evolve(message, attributes=senders_attributes(message.attributes))
     yield from search_filter.texts_of(as_sent, letter.envelope)
-    if origin := origin_of(message):
-        _bucket, _, key = origin[0].removeprefix("s3://").partition("/")
-        yield "attributes", key
+    if origin := read_origin(message):
+        yield "attributes", origin.upload.key
     if (label := label_of(message)) and label.group and not is_own(label.group):
         yield "attributes", label.group
 

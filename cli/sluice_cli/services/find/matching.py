@@ -4,14 +4,13 @@ import re
 from collections.abc import Callable
 
 from sluice.ports import SluiceError
+from sluice.signatures import UUID
 from sluice.spellings import folded, spellings
 
 Matcher = Callable[[str], bool]
 
 _RUNS = ("[0-9]", "[a-z]")  # Only ASCII, as many other scripts put no space between words.
-RANDOM_ID = re.compile(
-    r"(?<![0-9a-z])(?:[0-9a-f]{16,}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})(?![0-9a-z])"
-)
+RANDOM_ID = re.compile(rf"(?<![0-9a-z])(?:[0-9a-f]{{16,}}|{UUID})(?![0-9a-z])")
 """A digest or a UUID, in lower case."""
 
 

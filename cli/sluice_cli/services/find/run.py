@@ -20,14 +20,13 @@ from sluice.processor.uploads import status
 from sluice.processor.uploads.state import UploadReport
 from sluice_cli.services.dead_letters import search
 from sluice_cli.services.dead_letters.service import DeadLetterService
-from sluice_cli.services.dead_letters.views import letter_view
+from sluice_cli.services.dead_letters.views import CHARACTERS_LISTED, letter_view
 from sluice_cli.services.find.matching import Matcher, matcher
 from sluice_cli.services.progress import OnProgress, Working, ignore
 from sluice_cli.services.stack import Stack
 from sluice_cli.services.uploads.service import UploadService
 
 MAX_LETTERS = 20_000  # Each takes a call to S3.
-CHARACTERS_SHOWN = 300
 SINGLE_JOBS = (
     "The content of jobs that came from no file, unless they are dead letters. "
     f"A delivered job's key is kept for {REMEMBER_FOR // 86400} days."
@@ -146,7 +145,7 @@ class _Search:
         if len(newest) > MAX_LETTERS:
             self.leave_out(f"Dead letters before the newest {MAX_LETTERS:,}.")
         for each in search.read(service, groups, newest[:MAX_LETTERS], wanted):
-            view = letter_view(service, each, CHARACTERS_SHOWN)
+            view = letter_view(service, each, CHARACTERS_LISTED)
             match = Match("letter", "failed", each.entry.collected_at, view.cause, view.body)
             yield evolve(match, group=each.group.id, archive=view.archive)
 
@@ -179,6 +178,6 @@ def _cause(report: UploadReport) -> str:
 
 
 def _masked(match: Match) -> Match:
-    cause = masked_or_hidden(masked_text, match.cause, CHARACTERS_SHOWN)
-    content = masked_or_hidden(masked_body, match.content, CHARACTERS_SHOWN)
+    cause = masked_or_hidden(masked_text, match.cause, CHARACTERS_LISTED)
+    content = masked_or_hidden(masked_body, match.content, CHARACTERS_LISTED)
     return evolve(match, cause=cause, content=content)

@@ -16,6 +16,7 @@ from attrs import evolve, frozen
 from sluice.inspector import traces
 from sluice.inspector.nesting import shallow_json
 from sluice.ports import LogEvent
+from sluice.signatures import UUID
 
 # CloudWatch Logs matches case, so a search for errors needs each of these. Common ones come first.
 ERROR_TERMS = (
@@ -31,18 +32,17 @@ _LEVEL_FIELDS = "level", "log_level", "levelname"
 _TRACE_FIELDS = "stackTrace", "stack", "exception", "exc_info"
 _LEVEL = r"TRACE|DEBUG|INFO|WARN(?:ING)?|ERROR|CRITICAL|FATAL|SEVERE"
 _DOTNET_LEVEL = r"(?:trce|dbug|info|warn|fail|crit)(?=\t)"
-_UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _TIME = r"\[?\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:\d\d:\d\d[\d.,:+Z-]*\]?"
 # Python writes "level, time, request id", and the others "time, request id, level". An id in any
 # other place may be the message's.
 _PREFIX = re.compile(
     rf"(?:\[?(?P<level>{_LEVEL})\]?(?::\s*|\s+))?(?:{_TIME}\s+|RequestId: )?"
-    rf"(?:(?<=\s)(?:(?P<request>{_UUID})|undefined|-)"
+    rf"(?:(?<=\s)(?:(?P<request>{UUID})|undefined|-)"
     rf"(?=\t| +(?:{_LEVEL}|Task timed out|Error: Runtime|Process exited))\s+)?"
     rf"(?:(?:- |\[main\] )?\[?(?P<later_level>{_LEVEL}|{_DOTNET_LEVEL})\]?(?::\s*|\s+(?:- )?))?"
 )
 _PLATFORM = re.compile(
-    rf"(?P<kind>START|END|REPORT|INIT_START|INIT_REPORT) (?:RequestId: (?P<request>{_UUID}))?"
+    rf"(?P<kind>START|END|REPORT|INIT_START|INIT_REPORT) (?:RequestId: (?P<request>{UUID}))?"
 )
 _STATUS = re.compile(r"\sStatus: (\w+)(?:\s+Error Type: (\S+))?")
 _EXCEPTION = r"[\w.$]{0,200}(?:Error|Exception)"

@@ -18,19 +18,23 @@ ROWS_NAMED = 3
 
 
 @frozen
-class _Origin:
+class Origin:
     upload: Upload
     row: int
 
 
-def origin_of(message: Message) -> tuple[str, int] | None:
-    """The file's s3:// address and the row's number. Anyone may have written the attribute."""
+def read_origin(message: Message) -> Origin | None:
+    """Anyone may have written the attribute."""
     fields = as_json(str(message.attributes[ROW].value)) if ROW in message.attributes else None
     if isinstance(fields, dict):
         with suppress(SluiceError):
-            found = records.from_fields(fields, _Origin)
-            return str(found.upload), found.row
+            return records.from_fields(fields, Origin)
     return None
+
+
+def origin_of(message: Message) -> tuple[str, int] | None:
+    """The file's s3:// address and the row's number."""
+    return (str(found.upload), found.row) if (found := read_origin(message)) else None
 
 
 def with_rows(group: Group, messages: Iterable[Message]) -> Group:
